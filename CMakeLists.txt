@@ -1,0 +1,21 @@
+cmake_minimum_required(VERSION 3.24)
+project(foretune VERSION 0.1.0 LANGUAGES CXX DESCRIPTION "Predicts the fastest launch configuration of a GPU kernel")
+
+option(FORETUNE_KERNELS "Build foretune::kernels, which needs CUDA's headers, fmt and toml++" ${PROJECT_IS_TOP_LEVEL})
+option(FORETUNE_TOOLS "Build the foretune command, which also needs SQLite, CLI11 and nlohmann/json" ${PROJECT_IS_TOP_LEVEL})
+option(FORETUNE_TRAINER "Build the training program, which needs LibTorch" ${FORETUNE_TOOLS})
+option(FORETUNE_TESTS "Build the tests, which need Catch2 3" ${PROJECT_IS_TOP_LEVEL})
+option(FORETUNE_WARNINGS_AS_ERRORS "Fail on compiler warnings" OFF)
+
+list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
+include(Targets)
+
+add_subdirectory(predictor)
+if(FORETUNE_KERNELS OR FORETUNE_TOOLS)
+  include(Dependencies)
+  add_subdirectory(predictor/toml)
+  add_subdirectory(kernels)
+endif()
+if(FORETUNE_TOOLS)
+  add_subdirectory(datasets)
+endif()

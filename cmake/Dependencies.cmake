@@ -1,0 +1,54 @@
+# Finds the libraries: first among those that scripts/setup put into .deps, then the system's.
+
+set(FORETUNE_DEPS ${PROJECT_SOURCE_DIR}/.deps CACHE PATH "Where scripts/setup installs what is missing")
+list(APPEND CMAKE_PREFIX_PATH ${FORETUNE_DEPS}/libraries)
+
+# foretune_headers(name header [hint...]) makes the target foretune_deps::<name> for a library used by its headers.
+function(foretune_headers name header)
+  find_path(FORETUNE_${name}_INCLUDE ${header} HINTS ${ARGN})
+  if(NOT FORETUNE_${name}_INCLUDE)
+    message(FATAL_ERROR "${header} was not found. scripts/setup installs what is missing.")
+  endif()
+  add_library(foretune_deps::${name} INTERFACE IMPORTED GLOBAL)
+  target_include_directories(foretune_deps::${name} INTERFACE ${FORETUNE_${name}_INCLUDE})
+endfunction()
+
+# The same, for one that is linked too. `libraries` lists its possible file names.
+function(foretune_linked name header libraries)
+  foretune_headers(${name} ${header} ${ARGN})
+  find_library(FORETUNE_${name}_LIBRARY NAMES ${libraries} HINTS ${FORETUNE_${name}_INCLUDE}/../lib)
+  if(NOT FORETUNE_${name}_LIBRARY)
+    message(FATAL_ERROR "The library ${name} was not found. scripts/setup installs what is missing.")
+  endif()
+  target_link_libraries(foretune_deps::${name} INTERFACE ${FORETUNE_${name}_LIBRARY})
+endfunction()
+
+find_package(Threads REQUIRED)
+find_package(fmt 9 REQUIRED)
+foretune_headers(toml toml++/toml.h)
+
+# Only CUDA's headers are needed to build: the driver, NVRTC and CUPTI are opened when first used.
+find_program(FORETUNE_NVCC nvcc)
+if(FORETUNE_NVCC)
+  file(REAL_PATH ${FORETUNE_NVCC} nvcc_path)
+  cmake_path(GET nvcc_path PARENT_PATH nvcc_folder)
+  cmake_path(GET nvcc_folder PARENT_PATH nvcc_root)
+endif()
+set(FORETUNE_CUDA_ROOTS
+    ${CUDAToolkit_ROOT} ${FORETUNE_DEPS}/cuda/targets/${CMAKE_SYSTEM_PROCESSOR}-linux ${FORETUNE_DEPS}/cuda/targets/sbsa-linux
+    ${FORETUNE_DEPS}/cuda/nvidia/cu13 $ENV{CUDA_HOME} $ENV{CUDA_PATH} ${nvcc_root} /usr/local/cuda)
+list(TRANSFORM FORETUNE_CUDA_ROOTS APPEND /include OUTPUT_VARIABLE cuda_includes)
+foretune_headers(cuda cuda.h ${cuda_includes})
+foretune_headers(nvrtc nvrtc.h ${cuda_includes})
+cmake_path(GET FORETUNE_nvrtc_INCLUDE PARENT_PATH FORETUNE_CUDA_ROOT)
+
+if(FORETUNE_TOOLS)
+  foretune_headers(cupti cupti_activity.h ${cuda_includes} ${FORETUNE_CUDA_ROOT}/extras/CUPTI/include)
+  foretune_headers(json nlohmann/json.hpp)
+  foretune_headers(cli11 CLI/CLI.hpp)
+  foretune_linked(sqlite sqlite3.h "sqlite3;libsqlite3.so.0")
+  foretune_linked(zstd zstd.h zstd)
+  foretune_linked(zlib zlib.h z)
+  foretune_linked(lzma lzma.h "lzma;liblzma.so.5")
+  foretune_linked(bzip2 bzlib.h "bz2;libbz2.so.1.0")
+endif()

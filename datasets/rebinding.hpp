@@ -1,0 +1,41 @@
+// Decides which measurements taken with one spec still describe another.
+#pragma once
+
+#include <map>
+#include <optional>
+
+#include "datasets/store/store.hpp"
+
+namespace foretune {
+
+class Rebinding {
+ public:
+  /// `parameters` are the store's configurations. All arguments but the device must outlive the rebinding.
+  Rebinding(const Spec& then, const Spec& now, const Device& device, const std::map<Id, Record>& parameters);
+
+  /// False if the new spec has no such problem.
+  bool set_problem(const Record& fields);
+  const Problem& problem() const { return problem_; }
+  /// Whether the new spec allows the configuration on that problem, and launches it as the old one did.
+  bool carries_over(Id configuration_id);
+  /// Whether a complete sweep stays complete, if this many of its measurements carry over.
+  bool covers_problem(std::size_t carried);
+
+  /// After `carries_over` returned true for specs that differ, both are at that configuration.
+  const Evaluator& then() const { return then_; }
+  const Evaluator& now() const { return now_; }
+  /// Makes `carries_over` evaluate even where the specs are the same.
+  void always_evaluate() { same_ = false; }
+
+ private:
+  Evaluator then_;
+  Evaluator now_;
+  bool same_;
+  Problem problem_;
+  std::map<Id, std::pair<Configuration, Configuration>> configurations_;
+};
+
+/// The position in `now` of the launch that has the same function as a launch of `then`; past the end if none has.
+std::uint32_t same_launch(const Spec& then, std::uint32_t launch, const Spec& now);
+
+}  // namespace foretune

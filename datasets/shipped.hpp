@@ -1,0 +1,16 @@
+// The measurements and lists of test problems that come with the built-in kernels.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+
+namespace foretune {
+
+/// The folder of the running program.
+std::filesystem::path program_folder();
+
+std::optional<std::filesystem::path> shipped_measurements(const std::string& kernel);
+std::optional<std::filesystem::path> shipped_test_problems(const std::string& kernel);
+
+}  // namespace foretune

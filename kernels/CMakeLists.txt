@@ -1,0 +1,11 @@
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+list(FILTER sources EXCLUDE REGEX "/peers?(_[a-z]+)?\\.cpp$") # the benchmark program's, which link vendor libraries
+file(GLOB_RECURSE embedded CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} *.toml *.cu *.cuh *.ftm)
+
+foretune_library(kernels ${sources})
+foretune_embed(foretune_kernels kernel_files ${embedded})
+set_source_files_properties(launch/shared_library.cpp PROPERTIES COMPILE_DEFINITIONS "FORETUNE_CUDA_ROOT=\"${FORETUNE_CUDA_ROOT}\"")
+target_link_libraries(foretune_kernels
+  PUBLIC foretune::predictor
+  PRIVATE foretune::spec_reader fmt::fmt Threads::Threads ${CMAKE_DL_LIBS}
+          $<BUILD_INTERFACE:foretune_deps::cuda> $<BUILD_INTERFACE:foretune_deps::nvrtc>)

@@ -1,0 +1,141 @@
+// Draws layers like those of image, detection, segmentation and speech networks.
+#include <algorithm>
+#include <cmath>
+
+#include "foretune/conv2d.hpp"
+#include "kernels/hooks.hpp"
+#include "predictor/base/random.hpp"
+
+namespace foretune {
+namespace {
+
+// Larger layers rank configurations as these do, and take longer to sweep.
+constexpr double max_operations = 1.5e11;
+constexpr double max_elements = 1e8;
+
+struct Picture {
+  std::int64_t h;
+  std::int64_t w;
+};
+
+Picture draw_picture(Random& random) {
+  const double kind = random.uniform();
+  if (kind < 0.6) {
+    const std::int64_t side =
+        random.pick({96, 112, 128, 160, 192, 208, 224, 224, 224, 240, 256, 288, 299, 320, 384, 448});
+    return {side, side};
+  }
+  if (kind < 0.8)
+    return random.pick<Picture>({{416, 416}, {512, 512}, {640, 640}, {360, 640}, {480, 640}, {600, 800}, {512, 1024}});
+  return {random.pick({32, 40, 64, 80, 128, 161, 257}),
+          random.between(20, 100) * 10};  // a spectrogram or a line of text
+}
+
+std::int64_t rounded_channels(double channels, Random& random) {
+  if (random.chance(0.6)) return std::int64_t{1} << std::lround(std::log2(channels));
+  const std::int64_t unit = random.chance(0.12) ? random.pick({1, 2, 4})
+                            : channels > 300    ? 64
+                            : channels > 100    ? random.pick({16, 32})
+                                                : 8;
+  return std::max<std::int64_t>(std::llround(channels / static_cast<double>(unit)), 1) * unit;
+}
+
+void set_filter(Conv2dShape& shape, std::int64_t r, std::int64_t s, std::int64_t stride, bool padded) {
+  shape.r = r;
+  shape.s = s;
+  shape.stride_h = shape.stride_w = stride;
+  shape.pad_h = padded ? shape.dilation_h * (r - 1) / 2 : 0;
+  shape.pad_w = padded ? shape.dilation_w * (s - 1) / 2 : 0;
+}
+
+Conv2dShape first_layer(const Picture& picture, Random& random) {
+  const bool is_sound = picture.w > 2 * picture.h;
+  Conv2dShape shape{.c = is_sound ? 1 : random.pick({3, 3, 3, 3, 3, 1, 4}), .h = picture.h, .w = picture.w};
+  shape.k = random.pick({16, 24, 32, 32, 48, 64, 64, 64, 96, 128});
+  const std::int64_t side = random.pick({3, 3, 3, 5, 7, 7});
+  if (is_sound && random.chance(0.5)) {
+    set_filter(shape, random.pick({3, 5, 7, 11}), random.pick({9, 11, 15, 21}), 2, random.chance(0.5));
+  } else if (random.chance(0.1)) {  // patches
+    const std::int64_t patch = random.pick({4, 8, 16});
+    shape.k = patch * random.pick({24, 32, 48});
+    set_filter(shape, patch, patch, patch, false);
+  } else {
+    set_filter(shape, side, side, side == 3 ? random.pick({1, 2}) : random.pick({1, 2, 2, 2}), random.chance(0.85));
+  }
+  return shape;
+}
+
+// Networks halve the picture and about double the channels from stage to stage.
+Conv2dShape inner_layer(const Picture& picture, Random& random) {
+  const int stage = random.pick({1, 2, 2, 3, 3, 4, 4, 5, 5});
+  const double width = (16 << stage) * random.log_uniform(0.45, 2.2);
+  Conv2dShape shape{.h = (picture.h - 1) / (1 << stage) + 1, .w = (picture.w - 1) / (1 << stage) + 1};
+  const double kind = random.uniform();
+  const std::int64_t stride = random.chance(0.22) ? 2 : 1;
+  if (kind < 0.48) {
+    const auto [in, out] = random.pick<std::pair<double, double>>(
+        {{1, 1}, {1, 4}, {1, 4}, {4, 1}, {4, 1}, {2, 1}, {1, 2}, {2, 4}, {2, 0.5}});
+    shape.c = rounded_channels(width * in, random);
+    shape.k = rounded_channels(width * out, random);
+    set_filter(shape, 1, 1, stride, false);
+    return shape;
+  }
+  shape.c = rounded_channels(width, random);
+  shape.k =
+      random.chance(0.4) ? shape.c : rounded_channels(width * random.pick({0.125, 0.25, 0.5, 2.0, 2.0, 2.0}), random);
+  if (kind < 0.84) {
+    if (stride == 1 && random.chance(0.08)) shape.dilation_h = shape.dilation_w = random.pick({2, 4, 6});
+    set_filter(shape, 3, 3, stride, random.chance(0.9));
+    if (shape.c == shape.k && random.chance(0.12)) shape.groups = random.pick<std::int64_t>({2, 4, 8, 32, shape.c});
+  } else if (kind < 0.94) {
+    const std::int64_t side = random.pick({5, 5, 5, 5, 4, 7});
+    set_filter(shape, side, side, random.pick({1, 1, 2}), random.chance(0.8));
+  } else {
+    const auto [r, s] = random.pick<Picture>({{1, 3}, {3, 1}, {1, 7}, {7, 1}, {2, 2}, {3, 9}, {5, 11}});
+    set_filter(shape, r, s, random.pick({1, 2}), random.chance(0.6));
+  }
+  return shape;
+}
+
+Conv2dShape draw_layer(Random& random) {
+  for (;;) {
+    const Picture picture = draw_picture(random);
+    Conv2dShape shape = random.chance(0.13) ? first_layer(picture, random) : inner_layer(picture, random);
+    shape.n = random.pick({1, 1, 1, 1, 1, 2, 2, 2, 3, 4, 4, 6, 8, 8, 8, 12, 16, 16, 16, 24, 32, 32, 64, 128, 256});
+    const auto outputs = static_cast<double>(shape.n * shape.out_h() * shape.out_w() * shape.k);
+    const auto inputs = static_cast<double>(shape.n * shape.h * shape.w * shape.c);
+    const auto depth = static_cast<double>(shape.r * shape.s * shape.c) / static_cast<double>(shape.groups);
+    if (2 * outputs * depth <= max_operations && inputs + outputs <= max_elements) return shape;
+  }
+}
+
+}  // namespace
+
+void conv2d_layers(Hook& hook) {
+  Random random(hook.seed());
+  const Conv2dShape shape = draw_layer(random);
+  const bool fused = random.chance(0.12);
+  const std::initializer_list<std::pair<const char*, std::int64_t>> fields = {
+      {"n", shape.n},
+      {"c", shape.c},
+      {"h", shape.h},
+      {"w", shape.w},
+      {"k", shape.k},
+      {"r", shape.r},
+      {"s", shape.s},
+      {"pad_h", shape.pad_h},
+      {"pad_w", shape.pad_w},
+      {"stride_h", shape.stride_h},
+      {"stride_w", shape.stride_w},
+      {"dilation_h", shape.dilation_h},
+      {"dilation_w", shape.dilation_w},
+      {"groups", shape.groups},
+      {"bias", fused},
+      {"relu", fused && random.chance(0.8)},
+      {"residual", fused && random.chance(0.4)},
+      {"alignment", random.chance(0.015) ? random.pick({2, 4, 8}) : 16}};
+  for (const auto& [name, value] : fields) hook.set_integer(name, value);
+  hook.set_word("dtype", random.chance(0.05) ? "bf16" : "fp16");
+}
+
+}  // namespace foretune

@@ -1,0 +1,43 @@
+// A warp's tensor-core instructions (sm_80), and the shared-memory layout that feeds them.
+#pragma once
+
+#include "kernels/device/numbers.cuh"
+
+// The byte offset of a 16-byte chunk in a tile whose rows have RowBytes. Any eight neighbouring rows keep one column
+// of chunks in different banks. For rows of up to 128 bytes this is the copy engine's swizzle of that width.
+template <int RowBytes>
+DEVICE u32 swizzled(int row, int chunk) {
+  constexpr int rows_per_line = larger(128 / RowBytes, 1);
+  constexpr int mask = smaller(RowBytes / 16, 8) - 1;
+  return row * RowBytes + ((chunk ^ (row / rows_per_line & mask)) << 4);
+}
+
+// Loads four 8x8 matrices of 16-bit numbers. Lanes 8i to 8i+7 give the addresses of matrix i's rows.
+template <bool Transposed = false>
+DEVICE void load_matrices(u32 (&out)[4], u32 row_address) {
+  if constexpr (Transposed) {
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(out[0]), "=r"(out[1]), "=r"(out[2]), "=r"(out[3])
+                 : "r"(row_address));
+  } else {
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(out[0]), "=r"(out[1]), "=r"(out[2]), "=r"(out[3])
+                 : "r"(row_address));
+  }
+}
+
+// sums (16x8) += a (16x16) * b (16x8). Lane 4g+t holds columns 2t and 2t+1 of rows g and g+8 of the sums.
+template <typename T>
+DEVICE void mma(float (&sums)[4], const u32 (&a)[4], u32 b0, u32 b1) {
+#define FORETUNE_MMA(type)                                                   \
+  asm("mma.sync.aligned.m16n8k16.row.col.f32." type "." type                 \
+      ".f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};" \
+      : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])           \
+      : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1))
+  if constexpr (is_same<T, fp16>) {
+    FORETUNE_MMA("f16");
+  } else {
+    FORETUNE_MMA("bf16");
+  }
+#undef FORETUNE_MMA
+}

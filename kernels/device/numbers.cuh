@@ -1,0 +1,51 @@
+// The floating-point formats, named as a spec names them.
+#pragma once
+
+#include "kernels/device/integers.cuh"
+
+struct fp16 {
+  u16 bits;
+};
+struct bf16 {
+  u16 bits;
+};
+using fp32 = float;
+
+template <typename A, typename B>
+constexpr bool is_same = false;
+template <typename A>
+constexpr bool is_same<A, A> = true;
+
+DEVICE float to_float(float x) { return x; }
+DEVICE float to_float(bf16 x) { return __uint_as_float(u32{x.bits} << 16); }
+DEVICE float to_float(fp16 x) {
+  float wide;
+  asm("cvt.f32.f16 %0, %1;" : "=f"(wide) : "h"(x.bits));
+  return wide;
+}
+
+// Two 16-bit numbers in one word, the first in the low half.
+template <typename T>
+DEVICE u32 pack(float low, float high) {
+  u32 pair;
+  if constexpr (is_same<T, fp16>) {
+    asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+  } else {
+    asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+  }
+  return pair;
+}
+
+template <typename T>
+DEVICE float2 unpack(u32 pair) {
+  return {to_float(T{static_cast<u16>(pair)}), to_float(T{static_cast<u16>(pair >> 16)})};
+}
+
+template <typename T>
+DEVICE T from_float(float x) {
+  if constexpr (is_same<T, float>) {
+    return x;
+  } else {
+    return {static_cast<u16>(pack<T>(x, 0))};
+  }
+}

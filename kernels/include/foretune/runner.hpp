@@ -1,0 +1,53 @@
+#pragma once
+
+#include <filesystem>
+#include <initializer_list>
+#include <memory>
+#include <span>
+#include <string_view>
+
+#include "foretune/gpu.hpp"
+
+namespace foretune {
+
+struct Kernel;
+
+/// Predicts, compiles and launches one kernel, on the GPU of the calling thread's current context.
+/// Safe to share between threads, and to call while the stream is being captured into a graph. Copies share all state.
+class Runner {
+ public:
+  /// A kernel of your own. Throws InputError if the model's launches no longer match the spec's.
+  static Runner load(const std::filesystem::path& spec_file, const std::filesystem::path& model_file);
+  /// The runner behind a built-in kernel's function, such as `conv2d`.
+  static Runner& builtin(std::string_view kernel);
+  /// With no model, the spec's default configuration is used.
+  Runner(Kernel kernel, std::vector<std::shared_ptr<const Model>> models);
+
+  /// `buffers` are the device addresses of the spec's buffers in the spec's order, without workspace and counters.
+  void launch(std::span<const Field> problem, std::span<const void* const> buffers, Stream stream) const;
+  void launch(std::initializer_list<Field> problem, std::initializer_list<const void*> buffers, Stream stream) const {
+    launch(std::span(problem), std::span(buffers), stream);
+  }
+  /// The same, with some parameters pinned.
+  void launch(std::span<const Field> problem, const Record& pinned, std::span<const void* const> buffers,
+              Stream stream) const;
+
+  /// Compiles and loads what `launch` would need, and returns what it would launch.
+  Choice prepare(std::span<const Field> problem, const Record& pinned = {}) const;
+  Choice prepare(std::initializer_list<Field> problem) const { return prepare(std::span(problem)); }
+
+  /// Later launches use this model, for example one retrained for the GPU at hand.
+  void use_model(const std::filesystem::path& model_file);
+  /// Later launches obey these limits.
+  void set_options(const PredictOptions& options);
+  /// The predictor that answers for the current GPU. Throws InputError if there is no model.
+  Predictor predictor() const;
+  /// Frees the workspace that launches on the current GPU have allocated, after waiting for them.
+  void release_workspace() const;
+
+ private:
+  class State;
+  std::shared_ptr<State> state_;
+};
+
+}  // namespace foretune

@@ -1,0 +1,33 @@
+// A spec together with its sources. Built-in kernels and a user's differ only in where the files are read from.
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "kernels/compile/source_file.hpp"
+#include "predictor/spec/spec.hpp"
+
+namespace foretune {
+
+struct Kernel {
+  static Kernel builtin(std::string_view name);
+  static Kernel read(const std::filesystem::path& spec_file);
+  static Kernel from_document(const Document& document);
+  Document to_document() const;
+
+  /// Covers every source that the launches use, and not the reference's.
+  std::string source_hash() const;
+
+  std::shared_ptr<const Spec> spec;
+  /// What the spec's file names are relative to. Empty for a built-in kernel.
+  std::filesystem::path folder;
+  std::map<std::string, SourceFile> sources;
+};
+
+std::vector<std::string> builtin_kernel_names();
+bool is_builtin_kernel(std::string_view name);
+
+}  // namespace foretune

@@ -1,0 +1,48 @@
+#include "kernels/launch/function.hpp"
+
+#include <array>
+
+#include "predictor/base/text.hpp"
+
+namespace foretune {
+
+Function::Function(const Binary& binary, const Device& device) : facts_(binary.facts) {
+  const RelaxedCapture relaxed;
+  CUmodule loaded = nullptr;
+  check(cuda().cuModuleLoadData(&loaded, binary.cubin.data()), "loading a binary");
+  module_.reset(loaded);
+  check(cuda().cuModuleGetFunction(&handle_, loaded, binary.symbol.c_str()), "finding a function");
+  const auto dynamic_bytes = static_cast<int>(device.shared_bytes_per_block - facts_.static_shared_bytes);
+  check(cuda().cuFuncSetAttribute(handle_, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, dynamic_bytes),
+        "raising a function's shared memory limit");
+}
+
+void Function::launch_packed(const Launch& geometry, bool overlaps, void** parameters, CUstream stream) const {
+  std::array<CUlaunchAttribute, 2> attributes;
+  unsigned count = 0;
+  if (geometry.cluster.count() > 1) {
+    attributes[count].id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION;
+    attributes[count++].value.clusterDim = {geometry.cluster.x, geometry.cluster.y, geometry.cluster.z};
+  }
+  if (overlaps) {
+    attributes[count].id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
+    attributes[count++].value.programmaticStreamSerializationAllowed = 1;
+  }
+  const CUlaunchConfig config = {
+      geometry.grid.x,  geometry.grid.y,       geometry.grid.z, geometry.block.x,  geometry.block.y,
+      geometry.block.z, geometry.shared_bytes, stream,          attributes.data(), count};
+  check(cuda().cuLaunchKernelEx(&config, handle_, parameters, nullptr), "launching a kernel");
+}
+
+const Function& Functions::get(const SourceFile& source, const Unit& unit) {
+  const std::string key = source.hash() + unit.label();
+  std::unique_lock lock(mutex_);
+  if (const auto known = loaded_.find(key); known != loaded_.end()) return known->second;
+  lock.unlock();
+  const Binary binary = compile(source, unit, device_.architecture);
+  if (!binary) throw CompileError(concat(unit.label(), "does not compile:\n", trim(binary.log)));
+  lock.lock();
+  return loaded_.try_emplace(key, binary, device_).first->second;
+}
+
+}  // namespace foretune

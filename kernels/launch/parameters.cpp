@@ -1,0 +1,79 @@
+#include "kernels/launch/parameters.hpp"
+
+#include <cuda.h>
+#include <fmt/core.h>
+
+#include <array>
+#include <bit>
+#include <cstring>
+
+#include "foretune/error.hpp"
+#include "kernels/launch/elements.hpp"
+
+namespace foretune {
+namespace {
+
+constexpr std::int64_t max_buffer_elements = std::int64_t{1} << 48;
+
+// Division by an invariant (Granlund and Montgomery, 1994), for dividends under 2^31: see Divisor in divisor.cuh.
+std::array<std::uint32_t, 3> divisor_words(std::uint32_t divisor) {
+  const auto shift = static_cast<std::uint32_t>(std::bit_width(divisor - 1));
+  const std::uint64_t excess = (std::uint64_t{1} << shift) - divisor;
+  return {divisor, static_cast<std::uint32_t>((excess << 32) / divisor + 1), shift};
+}
+
+void pad_to(std::string& bytes, std::size_t alignment) {
+  bytes.resize((bytes.size() + alignment - 1) / alignment * alignment);
+}
+
+}  // namespace
+
+std::string pack_value(const ValueArgument& argument, const Evaluator& evaluator) {
+  std::string bytes;
+  std::size_t alignment = 1;
+  for (const Scalar& scalar : argument.members) {
+    const std::size_t size = size_of(scalar.type);
+    alignment = std::max(alignment, size);
+    pad_to(bytes, size);
+    std::array<char, 12> member{};
+    if (scalar.is_divisor) {
+      member = std::bit_cast<decltype(member)>(
+          divisor_words(static_cast<std::uint32_t>(std::max<std::int64_t>(evaluator.integer(scalar.value), 1))));
+    } else if (is_floating(scalar.type)) {
+      store_element(scalar.type, evaluator.real(scalar.value), member.data(), 0);
+    } else {
+      const std::int64_t value = evaluator.integer(scalar.value);
+      std::memcpy(member.data(), &value, size);
+    }
+    bytes.append(member.data(), scalar.is_divisor ? member.size() : size);
+  }
+  pad_to(bytes, alignment);
+  return bytes;
+}
+
+std::size_t buffer_bytes(const Argument& argument, const Evaluator& evaluator) {
+  const std::int64_t size = evaluator.integer(argument.buffer()->size);
+  if (size < 0 || size > max_buffer_elements)
+    throw InputError(fmt::format("{}: the size of {} is {}", evaluator.spec().name, argument.name, size));
+  return static_cast<std::size_t>(size) * size_of(evaluator.element_type(argument.buffer()->type));
+}
+
+void check_parameters(const LaunchSpec& launch, const FunctionFacts& facts, const Evaluator& evaluator) {
+  const Spec& spec = evaluator.spec();
+  if (facts.parameter_bytes.size() != launch.arguments.size()) {
+    throw InputError(fmt::format("{}: {} has {} parameters, but the spec passes {} arguments", spec.origin,
+                                 launch.function, facts.parameter_bytes.size(), launch.arguments.size()));
+  }
+  for (std::size_t i = 0; i < launch.arguments.size(); ++i) {
+    const Argument& argument = spec.arguments[launch.arguments[i]];
+    const std::size_t bytes = argument.value() != nullptr    ? pack_value(*argument.value(), evaluator).size()
+                              : argument.buffer() != nullptr ? sizeof(CUdeviceptr)
+                                                             : sizeof(CUtensorMap);
+    if (bytes == facts.parameter_bytes[i]) continue;
+    throw InputError(
+        fmt::format("{}: parameter {} of {} has {} bytes, but the argument {} has {}; check its type and the order",
+                    spec.origin, i + 1, launch.function, facts.parameter_bytes[i], argument.name, bytes));
+  }
+}
+
+}  // namespace foretune

@@ -1,0 +1,147 @@
+#include "foretune/runner.hpp"
+
+#include <atomic>
+#include <list>
+#include <map>
+#include <mutex>
+
+#include "kernels/launch/planner.hpp"
+#include "kernels/launch/scratch.hpp"
+#include "predictor/base/text.hpp"
+#include "predictor/field_cache.hpp"
+
+namespace foretune {
+namespace {
+
+// What one context keeps for as long as the runner lives: graphs may hold its functions and memory.
+struct Context {
+  explicit Context(Device device) : functions(std::move(device)) {}
+  Functions functions;
+  ScratchPool scratch;
+};
+
+// What is rebuilt when the model or the options change.
+struct Binding {
+  std::uint64_t context_id;
+  Context& context;
+  Planner planner;
+  PredictOptions options;
+  FieldCache<std::shared_ptr<const PlannedCall>> calls = {};
+
+  std::shared_ptr<const PlannedCall> call(std::span<const Field> problem, const Record& pinned) const {
+    const auto plan = [&] {
+      PredictOptions with_pins = options;
+      with_pins.pinned.insert(with_pins.pinned.end(), pinned.begin(), pinned.end());
+      return std::make_shared<const PlannedCall>(planner.plan(problem, with_pins));
+    };
+    if (pinned.empty()) return calls.get(problem, plan);
+    thread_local std::vector<Field> key;
+    key.assign(problem.begin(), problem.end());
+    for (const NamedValue& pin : pinned) key.emplace_back(pin);
+    return calls.get(key, plan);
+  }
+};
+
+}  // namespace
+
+class Runner::State {
+ public:
+  State(Kernel kernel, Models models) : kernel_(std::move(kernel)) { set_models(std::move(models)); }
+
+  const Spec& spec() const { return *kernel_.spec; }
+
+  std::shared_ptr<const Binding> binding() {
+    const std::uint64_t context_id = current_context();
+    const std::lock_guard lock(mutex_);
+    for (const auto& known : bindings_) {
+      if (known->context_id == context_id) return known;
+    }
+    Context& context = contexts_.try_emplace(context_id, current_device()).first->second;
+    return bindings_.emplace_back(std::make_shared<const Binding>(
+        Binding{context_id, context, Planner(kernel_, models_, context.functions), options_}));
+  }
+
+  void set_models(Models models) {
+    for (const auto& model : models) check_model_matches(*model, spec());
+    const std::lock_guard lock(mutex_);
+    models_ = std::move(models);
+    bindings_.clear();
+  }
+
+  void set_options(const PredictOptions& options) {
+    const std::lock_guard lock(mutex_);
+    options_ = options;
+    bindings_.clear();
+  }
+
+ private:
+  Kernel kernel_;
+  std::mutex mutex_;
+  Models models_;
+  PredictOptions options_;
+  std::map<std::uint64_t, Context> contexts_;
+  std::vector<std::shared_ptr<const Binding>> bindings_;
+};
+
+Runner::Runner(Kernel kernel, std::vector<std::shared_ptr<const Model>> models)
+    : state_(std::make_shared<State>(std::move(kernel), std::move(models))) {}
+
+Runner Runner::load(const std::filesystem::path& spec_file, const std::filesystem::path& model_file) {
+  return {Kernel::read(spec_file), {read_model(model_file)}};
+}
+
+Runner& Runner::builtin(std::string_view kernel) {
+  static std::mutex mutex;
+  // Never destroyed: at exit the driver may have shut down first.
+  static auto* runners = new std::map<std::string, Runner, std::less<>>;
+  const std::lock_guard lock(mutex);
+  if (const auto known = runners->find(kernel); known != runners->end()) return known->second;
+  return runners->try_emplace(std::string(kernel), Kernel::builtin(kernel), shipped_models(kernel)).first->second;
+}
+
+void Runner::launch(std::span<const Field> problem, std::span<const void* const> buffers, Stream stream) const {
+  launch(problem, {}, buffers, stream);
+}
+
+void Runner::launch(std::span<const Field> problem, const Record& pinned, std::span<const void* const> buffers,
+                    Stream stream) const {
+  const Spec& spec = state_->spec();
+  const auto binding = state_->binding();
+  const auto call = binding->call(problem, pinned);
+  if (buffers.size() != call->passed.size())
+    throw InputError(concat(spec.name, " takes ", call->passed.size(), " buffers, not ", buffers.size()));
+  thread_local std::vector<CUdeviceptr> addresses;
+  addresses.resize(spec.arguments.size());
+  for (std::size_t i = 0; i < buffers.size(); ++i) {
+    const PlannedCall::Buffer& buffer = call->passed[i];
+    if (buffers[i] == nullptr && buffer.bytes > 0)
+      throw InputError(concat(spec.name, ": ", spec.arguments[buffer.argument].name, " is null"));
+    addresses[buffer.argument] = address_of(buffers[i]);
+  }
+  ScratchPool::Lease lease;
+  if (!call->scratch.empty())
+    lease = binding->context.scratch.acquire(stream, call->workspace_bytes, call->counter_bytes);
+  for (const PlannedCall::Buffer& buffer : call->scratch) {
+    addresses[buffer.argument] =
+        (buffer.role == BufferArgument::Role::workspace ? lease.workspace : lease.counters) + buffer.offset;
+  }
+  call->plan.launch(addresses, stream);
+}
+
+Choice Runner::prepare(std::span<const Field> problem, const Record& pinned) const {
+  return state_->binding()->call(problem, pinned)->choice;
+}
+
+void Runner::use_model(const std::filesystem::path& model_file) { state_->set_models({read_model(model_file)}); }
+
+void Runner::set_options(const PredictOptions& options) { state_->set_options(options); }
+
+Predictor Runner::predictor() const {
+  const auto binding = state_->binding();
+  if (!binding->planner.predictor()) throw InputError(concat(state_->spec().name, " has no model"));
+  return *binding->planner.predictor();
+}
+
+void Runner::release_workspace() const { state_->binding()->context.scratch.release(); }
+
+}  // namespace foretune

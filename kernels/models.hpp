@@ -1,0 +1,23 @@
+// Which model answers for a kernel, and whether it still describes that kernel.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "kernels/kernel.hpp"
+#include "predictor/model.hpp"
+
+namespace foretune {
+
+using Models = std::vector<std::shared_ptr<const Model>>;
+
+/// The models that ship with a built-in kernel.
+Models shipped_models(std::string_view kernel);
+/// The model with the device that is most like `device`. There must be one.
+std::shared_ptr<const Model> closest_model(const Models& models, const Device& device);
+
+/// Throws InputError if the model is of another kernel, or would launch one of its configurations differently from
+/// the spec. Compares on the problems that the model keeps for the purpose.
+void check_model_matches(const Model& model, const Spec& spec);
+
+}  // namespace foretune

@@ -1,0 +1,44 @@
+// A model bound to a device: answers one problem at a time, with no cache.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "foretune/predictor.hpp"
+#include "predictor/model.hpp"
+
+namespace foretune {
+
+class Decoder {
+ public:
+  Decoder(std::shared_ptr<const Model> model, Device device);
+
+  /// Runs `network` instead of the model's own weights, if one is given.
+  Choice choose(const Problem& problem, const PredictOptions& options, Network* network = nullptr) const;
+
+  struct Scored {
+    Configuration configuration;
+    float score;
+  };
+  /// The beam, best first, with no regard to measured winners. Empty if nothing fits.
+  std::vector<Scored> rank(const Problem& problem, const PredictOptions& options, const SearchSettings& search,
+                           Network* network = nullptr) const;
+
+  const Model& model() const { return *model_; }
+  const Device& device() const { return device_; }
+  const Device& model_device() const { return model_->devices[device_index_]; }
+
+ private:
+  class Run;
+
+  std::shared_ptr<const Model> model_;
+  Device device_;
+  std::size_t device_index_;
+  bool was_measured_here_;
+  Symbols symbols_;
+  Featurizer featurizer_;
+  Evaluator evaluator_;
+  std::unique_ptr<Space> space_;
+};
+
+}  // namespace foretune

@@ -1,0 +1,168 @@
+#include <algorithm>
+#include <cmath>
+
+#include "predictor/base/bytes.hpp"
+#include "predictor/base/device_properties.hpp"
+#include "predictor/base/files.hpp"
+#include "predictor/base/hash.hpp"
+#include "predictor/base/text.hpp"
+#include "predictor/model.hpp"
+#include "predictor/network/network_codec.hpp"
+
+namespace foretune {
+namespace {
+
+constexpr std::string_view magic = "FTMODEL\n";
+constexpr std::size_t max_resource = 1 << 30;
+constexpr std::int64_t max_architecture = 100'000;
+
+void write_configuration(const Configuration& configuration, ByteWriter& out) {
+  for (const std::uint16_t value : configuration) out.varint(value == absent ? 0 : value + 1U);
+}
+
+Configuration read_configuration(ByteReader& in, Evaluator& evaluator) {
+  Configuration configuration;
+  for (const Parameter& parameter : evaluator.spec().parameters) {
+    const std::size_t code = in.index(parameter.values.size() + 1);
+    if ((code != 0) != evaluator.applies(configuration.size()))
+      throw InputError("a configuration does not match the spec");
+    configuration.push_back(code == 0 ? absent : static_cast<std::uint16_t>(code - 1));
+    evaluator.set_parameter(configuration.size() - 1, configuration.back());
+  }
+  return configuration;
+}
+
+std::string encode_configurations(const Model& model) {
+  ByteWriter out;
+  out.varint(model.configurations.size());
+  for (const Configuration& configuration : model.configurations) write_configuration(configuration, out);
+  out.varint(model.resources.size());
+  for (const auto& [architecture, by_configuration] : model.resources) {
+    out.varint(static_cast<std::uint64_t>(architecture));
+    for (const std::vector<Resources>& launches : by_configuration) {
+      out.varint(launches.size());
+      for (const Resources& used : launches) {
+        for (const std::uint32_t number : {used.launch, used.registers, used.static_shared_bytes}) out.varint(number);
+      }
+    }
+  }
+  return out.bytes();
+}
+
+void decode_configurations(std::string_view bytes, Evaluator& evaluator, Model& model) {
+  ByteReader in(bytes);
+  for (std::size_t left = in.count(); left > 0; --left)
+    model.configurations.push_back(read_configuration(in, evaluator));
+  if (std::adjacent_find(model.configurations.begin(), model.configurations.end(), std::greater_equal<>()) !=
+      model.configurations.end()) {
+    throw InputError("the configurations are out of order");
+  }
+  const auto below = [&](std::size_t limit) { return static_cast<std::uint32_t>(in.index(limit)); };
+  for (std::size_t left = in.count(); left > 0; --left) {
+    auto& by_configuration = model.resources[below(max_architecture)];
+    by_configuration.assign(model.configurations.size(), {});
+    for (std::vector<Resources>& launches : by_configuration) {
+      launches.resize(in.index(max_launches + 1));
+      for (Resources& used : launches)
+        used = {below(model.spec->launches.size()), below(max_resource), below(max_resource)};
+    }
+  }
+}
+
+std::string encode_winners(const std::map<std::uint64_t, Configuration>& winners) {
+  ByteWriter out;
+  for (const auto& [problem, configuration] : winners) {
+    out.fixed(problem);
+    write_configuration(configuration, out);
+  }
+  return out.bytes();
+}
+
+std::map<std::uint64_t, Configuration> decode_winners(std::string_view bytes, Evaluator& evaluator) {
+  std::map<std::uint64_t, Configuration> winners;
+  for (ByteReader in(bytes); !in.done();) {
+    const auto problem = in.fixed<std::uint64_t>();
+    winners[problem] = read_configuration(in, evaluator);
+  }
+  return winners;
+}
+
+std::shared_ptr<Model> from_document(const Document& document) {
+  auto model = std::make_shared<Model>();
+  model->spec = Spec::from_document(document["spec"], "its spec");
+  Evaluator evaluator(*model->spec, Device{});
+  for (const Document& entry : document["devices"].items()) {
+    model->devices.push_back(device_from_document(entry["device"]));
+    model->winners.push_back(decode_winners(entry["winners"].text(), evaluator));
+  }
+  if (model->devices.empty()) throw InputError("it names no device");
+  decode_configurations(document["configurations"].text(), evaluator, *model);
+  model->default_is_sound = document["default_is_sound"].boolean();
+  model->encoding = encoding_from_document(document["encoding"]);
+  model->weights = weights_from_document(document["weights"], model->encoding, Symbols(*model->spec));
+  model->search = search_from_document(document["search"]);
+  model->search.use_scorer = model->weights.has_scorer();
+  if (model->encoding.devices > model->devices.size()) throw InputError("the encoding has too many devices");
+  const Featurizer inputs_exist(*model->spec, model->encoding, model->devices.front(), 0);
+  model->trained_groups = vector_from_bytes<std::uint64_t>(document["trained_groups"].text());
+  std::sort(model->trained_groups.begin(), model->trained_groups.end());
+  for (const Document& example : document["examples"].items())
+    model->examples.push_back(bind_problem(*model->spec, example.record()));
+  model->provenance = document["provenance"].members();
+  return model;
+}
+
+}  // namespace
+
+std::string encode_model(const Model& model) {
+  Document::Array devices;
+  for (std::size_t i = 0; i < model.devices.size(); ++i) {
+    devices.push_back(
+        Document::table({{"device", to_document(model.devices[i])}, {"winners", encode_winners(model.winners[i])}}));
+  }
+  Document::Array examples;
+  for (const Problem& problem : model.examples) examples.emplace_back(to_record(*model.spec, problem));
+  const Document document = Document::table({{"spec", model.spec->document},
+                                             {"devices", devices},
+                                             {"configurations", encode_configurations(model)},
+                                             {"default_is_sound", model.default_is_sound},
+                                             {"encoding", to_document(model.encoding)},
+                                             {"weights", to_document(model.weights)},
+                                             {"search", to_document(model.search)},
+                                             {"trained_groups", bytes_of(model.trained_groups)},
+                                             {"examples", examples},
+                                             {"provenance", model.provenance}});
+  const std::string body = document.encode();
+  ByteWriter out;
+  out.raw(magic);
+  out.fixed(model_format_version);
+  out.fixed(Hash().add(body).value());
+  out.counted(body);
+  return out.bytes();
+}
+
+std::shared_ptr<Model> decode_model(std::string_view bytes, const std::string& origin) {
+  if (!bytes.starts_with(magic)) throw InputError(concat(origin, ": not a foretune model file"));
+  std::uint32_t version = 0;
+  try {
+    ByteReader in(bytes.substr(magic.size()));
+    version = in.fixed<std::uint32_t>();
+    if (version <= model_format_version) {
+      const auto checksum = in.fixed<std::uint64_t>();
+      const std::string_view body = in.counted();
+      if (version == 0 || !in.done() || Hash().add(body).value() != checksum)
+        throw InputError("the checksum does not match");
+      return from_document(Document::decode(body));
+    }
+  } catch (const InputError& error) {
+    throw InputError(concat(origin, ": the model file is damaged: ", error.what()));
+  }
+  throw InputError(concat(origin, ": the model file has format version ", version,
+                          " and comes from a newer foretune; this one reads up to version ", model_format_version));
+}
+
+std::shared_ptr<Model> read_model(const std::filesystem::path& path) {
+  return decode_model(read_file(path, max_model_bytes), path.string());
+}
+
+}  // namespace foretune

@@ -1,0 +1,92 @@
+// Turns a problem, a device and a candidate into the network's inputs. Training and prediction both use this.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "foretune/device.hpp"
+#include "predictor/spec/spec.hpp"
+
+namespace foretune {
+
+/// How one number is brought near the unit interval: log2(1 + |x| / unit) with x's sign, then standardised.
+struct Scaling {
+  float unit = 1;
+  float mean = 0;
+  float inverse_deviation = 1;
+
+  float logarithm(double x) const;
+  float operator()(double x) const;
+};
+
+/// One token of the encoder's input: a problem field, a derived feature or a device property.
+///
+/// A number becomes its scaled logarithm and a piecewise-linear code of that; an integer adds whether 2, 4, ... 256 and
+/// 3 divide it. A word is one-hot.
+struct Token {
+  static constexpr std::size_t divisibility_width = 9;
+
+  /// A field's name, "feature <name>" or "device.<property>".
+  std::string name;
+  Kind kind = Kind::integer;
+  Scaling scaling;
+  /// Rising, in the scaled logarithm. The code has one entry for each gap.
+  std::vector<float> knots;
+  std::vector<std::string> words;
+  /// The range seen in training.
+  double min = 0;
+  double max = 0;
+
+  /// 0 for a token that never varied in training, which is kept only to know the range.
+  std::size_t width() const;
+};
+
+struct CandidateFeature {
+  std::string name;
+  Scaling scaling;
+};
+
+/// What training learnt about the inputs.
+struct Encoding {
+  std::vector<Token> tokens;
+  /// The number of devices, if there are several: the last token is a one-hot code of the device.
+  std::size_t devices = 0;
+  std::vector<CandidateFeature> candidate_features;
+
+  std::size_t problem_width() const;
+};
+
+/// Every token that a spec offers, with the node that gives its value.
+std::vector<NamedNode> token_sources(const Spec& spec);
+/// A node's value as a number; 0 if it is poisoned.
+double number_at(const Spec& spec, Node node, const Slot* slots);
+
+class Featurizer {
+ public:
+  /// `device` is one of the model's own, at `device_index`, so that an unknown GPU never makes the network extrapolate.
+  /// Throws InputError if the spec lacks a token or feature. The spec and the encoding must outlive the featurizer.
+  Featurizer(const Spec& spec, const Encoding& encoding, const Device& device, std::size_t device_index);
+
+  /// Writes `problem_width()` numbers. Returns whether every field lies in the range seen in training.
+  bool problem(const Slot* slots, float* out) const;
+  void candidate(const Slot* slots, float* out) const;
+
+ private:
+  struct Input {
+    Node node = 0;
+    bool is_field = false;
+    /// For a device property.
+    std::optional<Slot> fixed;
+    std::vector<Slot> words;
+  };
+
+  const Spec* spec_;
+  const Encoding* encoding_;
+  std::size_t device_index_;
+  std::vector<Input> inputs_;
+  std::vector<Node> candidate_nodes_;
+};
+
+}  // namespace foretune

@@ -1,0 +1,19 @@
+// The network's part of a model file. The readers throw InputError for anything inconsistent.
+#pragma once
+
+#include "predictor/base/document.hpp"
+#include "predictor/network/beam_search.hpp"
+
+namespace foretune {
+
+inline constexpr std::size_t max_beam = 100'000;
+
+Document to_document(const Encoding& encoding);
+Document to_document(const Weights& weights);
+Document to_document(const SearchSettings& search);
+
+Encoding encoding_from_document(const Document& document);
+Weights weights_from_document(const Document& document, const Encoding& encoding, const Symbols& symbols);
+SearchSettings search_from_document(const Document& document);
+
+}  // namespace foretune

@@ -1,0 +1,88 @@
+// The trained network. docs/model.md gives the equations.
+#pragma once
+
+#include <cstddef>
+#include <vector>
+
+#include "predictor/network/vector_code.hpp"
+#include "predictor/spec/spec.hpp"
+
+namespace foretune {
+
+struct Matrix {
+  std::size_t rows = 0;
+  std::size_t columns = 0;
+  Floats values;
+
+  const float* row(std::size_t index) const { return values.data() + index * columns; }
+};
+
+/// y = x * weights + bias. `weights` has a row for each input, and `bias` is one row.
+struct Layer {
+  Matrix weights;
+  Matrix bias;
+
+  std::size_t inputs() const { return weights.rows; }
+  std::size_t outputs() const { return weights.columns; }
+};
+
+/// A symbol is one value of one parameter. They are numbered in the spec's order.
+struct Symbols {
+  explicit Symbols(const Spec& spec) {
+    for (const Parameter& parameter : spec.parameters) {
+      first.push_back(count);
+      count += parameter.values.size();
+    }
+  }
+
+  std::vector<std::size_t> first;
+  std::size_t count = 0;
+};
+
+struct Weights {
+  /// Dense layers, each followed by SiLU, from the tokens to the context.
+  std::vector<Layer> encoder;
+
+  /// From the context: the GRU's first state (before tanh), and its share of the three gates at every step.
+  Layer first_state;
+  Layer context_gates;
+  Matrix symbol_gates;
+  Layer recurrent_gates;
+  /// A row and a bias for each symbol, which give its logit from the state.
+  Matrix symbol_outputs;
+  Matrix symbol_biases;
+
+  /// The scorer's first layer adds up these three, and is followed by SiLU. All empty if there is no scorer.
+  Layer scorer_context;
+  Matrix scorer_symbols;
+  Matrix scorer_features;
+  std::vector<Layer> scorer_hidden;
+  /// One row, which gives the logarithm of the share of optimum, up to a constant.
+  Matrix scorer_output;
+
+  bool has_scorer() const { return scorer_output.rows > 0; }
+};
+
+/// Calls `visit(name, matrix)` for each matrix of `weights`, which may be const.
+template <typename AnyWeights, typename Visit>
+void for_each_matrix(AnyWeights& weights, Visit visit) {
+  const auto layer = [&](const std::string& name, auto& dense) {
+    visit(name + ".weights", dense.weights);
+    visit(name + ".bias", dense.bias);
+  };
+  for (std::size_t i = 0; i < weights.encoder.size(); ++i) layer("encoder_" + std::to_string(i), weights.encoder[i]);
+  layer("first_state", weights.first_state);
+  layer("context_gates", weights.context_gates);
+  visit("symbol_gates", weights.symbol_gates);
+  layer("recurrent_gates", weights.recurrent_gates);
+  visit("symbol_outputs", weights.symbol_outputs);
+  visit("symbol_biases", weights.symbol_biases);
+  layer("scorer_context", weights.scorer_context);
+  visit("scorer_symbols", weights.scorer_symbols);
+  visit("scorer_features", weights.scorer_features);
+  for (std::size_t i = 0; i < weights.scorer_hidden.size(); ++i)
+    layer("scorer_hidden_" + std::to_string(i), weights.scorer_hidden[i]);
+  visit("scorer_output", weights.scorer_output);
+}
+
+}  // namespace foretune

@@ -1,0 +1,113 @@
+#include "predictor/space/enumerate.hpp"
+
+#include <limits>
+
+#include "foretune/error.hpp"
+#include "predictor/base/text.hpp"
+
+namespace foretune {
+namespace {
+
+constexpr std::size_t max_explained = 20'000;
+
+// Appends the completions of `prefix` to `found`, and returns true once `found` holds more than `limit`.
+bool complete(Evaluator& evaluator, Configuration& prefix, bool obey_rules, std::size_t limit, SearchBudget& budget,
+              std::vector<Configuration>& found) {
+  const std::size_t level = prefix.size();
+  if (level == evaluator.spec().parameters.size()) {
+    found.push_back(prefix);
+    return found.size() > limit;
+  }
+  return any_value(evaluator, level, [&](std::uint16_t value) {
+    budget.spend(evaluator.spec());
+    if (!obey_rules) {
+      evaluator.set_parameter(level, value);
+    } else if (try_parameter(evaluator, level, value) != nullptr) {
+      return false;
+    }
+    prefix.push_back(value);
+    const bool full = complete(evaluator, prefix, obey_rules, limit, budget, found);
+    prefix.pop_back();
+    return full;
+  });
+}
+
+std::vector<Configuration> combinations(Evaluator& evaluator, bool obey_rules, std::size_t limit) {
+  std::vector<Configuration> found;
+  Configuration prefix;
+  SearchBudget budget;
+  complete(evaluator, prefix, obey_rules, limit, budget, found);
+  return found;
+}
+
+struct Shortfall {
+  /// One for each broken rule, and a little less for a limit that is nearly met.
+  double size = 0;
+  std::string reason;
+};
+
+Shortfall shortfall(const Evaluator& evaluator) {
+  Shortfall result;
+  const Slot* slots = evaluator.slots();
+  for (const Rule& rule : evaluator.spec().rules) {
+    if (slots[rule.holds] != 0) continue;
+    if (result.reason.empty()) result.reason = evaluator.explain(rule);
+    const bool measurable = !rule.unit.empty() && slots[rule.needed] > 0;
+    result.size +=
+        1 - (measurable ? 0.5 * static_cast<double>(slots[rule.allowed]) / static_cast<double>(slots[rule.needed]) : 0);
+  }
+  return result;
+}
+
+}  // namespace
+
+void SearchBudget::refuse(const Spec& spec) {
+  throw InputError(
+      concat(spec.name, ": gave up after trying ", with_commas(max_search_steps),
+             " combinations. A rule prunes as soon as the parameters that it names are set, so split rules "
+             "that name many parameters, and declare the most constrained parameters first"));
+}
+
+const Rule* try_parameter(Evaluator& evaluator, std::size_t level, std::uint16_t value) {
+  evaluator.set_parameter(level, value);
+  const Rule* broken = evaluator.broken_rule(level + 1);
+  return broken == nullptr && level + 1 == evaluator.spec().parameters.size() ? evaluator.broken_rule(level + 2)
+                                                                              : broken;
+}
+
+std::vector<Configuration> valid_configurations(Evaluator& evaluator) {
+  if (evaluator.broken_rule(0) != nullptr) return {};
+  std::vector<Configuration> found = combinations(evaluator, true, max_valid_configurations);
+  if (found.size() > max_valid_configurations) {
+    throw InputError(concat(evaluator.spec().name, ": more than ", with_commas(max_valid_configurations),
+                            " configurations are valid, too many to time. Drop values or add rules"));
+  }
+  return found;
+}
+
+std::optional<Configuration> default_configuration(Evaluator& evaluator) {
+  const auto& values = evaluator.spec().default_values;
+  return values ? evaluator.bind(*values, true) : std::nullopt;
+}
+
+std::string nothing_fits(Evaluator& evaluator, const Problem& problem, const Device& device,
+                         std::vector<ListedConfiguration> candidates, const Restrictions& restrictions) {
+  const Spec& spec = evaluator.spec();
+  if (candidates.empty()) {
+    for (Configuration& configuration : combinations(evaluator, false, max_explained))
+      candidates.push_back({std::move(configuration), {}});
+  }
+  std::string closest = "\n  none has the pinned values";
+  double smallest = std::numeric_limits<double>::infinity();
+  for (const auto& [configuration, resources] : candidates) {
+    if (!restrictions.allows(configuration)) continue;
+    evaluator.set_configuration(configuration, resources);
+    const Shortfall gap = shortfall(evaluator);
+    if (gap.reason.empty() || gap.size >= smallest) continue;
+    smallest = gap.size;
+    closest = concat("\n  closest: ", describe(spec, configuration), ' ', gap.reason);
+  }
+  return concat("no configuration of ", spec.name, " fits ", describe(spec, problem), " on ", device.name, closest);
+}
+
+}  // namespace foretune

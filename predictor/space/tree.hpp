@@ -1,0 +1,73 @@
+// The valid configurations of one problem, as a tree with one level for each parameter. Every branch leads to a valid
+// configuration: that is the mask, in training and in the beam search alike.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "predictor/spec/evaluator.hpp"
+
+namespace foretune {
+
+class Tree {
+ public:
+  using Position = std::uint32_t;
+  static constexpr Position root = 0;
+
+  struct Branch {
+    /// `absent` is the only branch where the parameter does not apply.
+    std::uint16_t value;
+    Position next;
+  };
+
+  virtual ~Tree() = default;
+
+  /// Replaces `out` with the values that parameter `level` can take at `position`.
+  virtual void branches(Position position, std::size_t level, std::vector<Branch>& out) = 0;
+  virtual Configuration configuration(Position leaf) const = 0;
+  /// Leaves the candidate features of `leaf` in the evaluator, which is cheaper than `evaluate`.
+  virtual void evaluate_features(Position leaf) = 0;
+  /// Sets the evaluator to `leaf`.
+  virtual void evaluate(Position leaf) = 0;
+};
+
+struct Restrictions {
+  /// For each parameter, the position of the value that it must read as, or `absent`. May be empty.
+  Configuration pins;
+  /// Whether the evaluator has limits of the caller's.
+  bool has_limits = false;
+  /// Whether to mask by `Rule::Origin::extreme` too. Otherwise the caller checks what it picks.
+  bool thorough = false;
+
+  bool allows(std::size_t level, std::uint16_t value) const {
+    return pins.empty() || pins[level] == absent || pins[level] == (value == absent ? 0 : value);
+  }
+  bool allows(const Configuration& configuration) const {
+    for (std::size_t level = 0; level < configuration.size(); ++level) {
+      if (!allows(level, configuration[level])) return false;
+    }
+    return true;
+  }
+};
+
+/// The configurations that a model may emit on one device.
+class Space {
+ public:
+  virtual ~Space() = default;
+  /// The evaluator has the problem set. The tree borrows both arguments.
+  virtual std::unique_ptr<Tree> tree(Evaluator& evaluator, const Restrictions& restrictions) const = 0;
+};
+
+/// A configuration and its binaries' resources on one architecture.
+struct ListedConfiguration {
+  Configuration configuration;
+  std::vector<Resources> resources;
+};
+
+/// Only these configurations, which must be sorted. The spec must outlive the space.
+std::unique_ptr<Space> listed_space(const Spec& spec, const Device& device, std::vector<ListedConfiguration> list);
+/// Every combination of values that obeys the rules, without listing them.
+std::unique_ptr<Space> open_space();
+
+}  // namespace foretune

@@ -1,0 +1,172 @@
+#include "predictor/spec/program.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <numeric>
+
+#include "foretune/error.hpp"
+#include "predictor/base/text.hpp"
+
+namespace foretune {
+namespace {
+
+Slot truth(bool holds) { return holds ? 1 : 0; }
+
+Slot ceil_div(Slot a, Slot b) { return a / b + truth(a % b != 0 && (a < 0) == (b < 0)); }
+
+Slot floor_of(double real) { return std::abs(real) < 0x1p63 ? static_cast<Slot>(std::floor(real)) : poison; }
+
+[[gnu::always_inline]] inline Slot compute(Op op, Slot a, Slot b) {
+  Slot result = 0;
+  switch (op) {
+    case Op::add: return __builtin_add_overflow(a, b, &result) ? poison : result;
+    case Op::subtract: return __builtin_sub_overflow(a, b, &result) ? poison : result;
+    case Op::multiply: return __builtin_mul_overflow(a, b, &result) ? poison : result;
+    case Op::divide: return b == 0 ? poison : a / b;
+    case Op::remainder: return b == 0 ? poison : a % b;
+    case Op::ceil_div: return b == 0 ? poison : ceil_div(a, b);
+    case Op::minimum: return std::min(a, b);
+    case Op::maximum: return std::max(a, b);
+    case Op::shift_left: return b < 0 || b > 62 || __builtin_mul_overflow(a, Slot{1} << b, &result) ? poison : result;
+    case Op::shift_right: return b < 0 || b > 63 ? poison : a >> b;
+    case Op::gcd: return std::gcd(a, b);
+    case Op::next_pow2:
+      return a > Slot{1} << 62 ? poison
+                               : static_cast<Slot>(std::bit_ceil(static_cast<std::uint64_t>(std::max<Slot>(a, 1))));
+    case Op::equal: return truth(a == b);
+    case Op::less: return truth(a < b);
+    case Op::less_equal: return truth(a <= b);
+    case Op::to_real: return std::bit_cast<Slot>(static_cast<double>(a));
+    case Op::real_add: return slot_of(real_of(a) + real_of(b));
+    case Op::real_subtract: return slot_of(real_of(a) - real_of(b));
+    case Op::real_multiply: return slot_of(real_of(a) * real_of(b));
+    case Op::real_divide: return b == 0 ? poison : slot_of(real_of(a) / real_of(b));
+    case Op::real_minimum: return real_of(a) < real_of(b) ? a : b;
+    case Op::real_maximum: return real_of(a) < real_of(b) ? b : a;
+    case Op::real_less: return truth(real_of(a) < real_of(b));
+    case Op::real_less_equal: return truth(real_of(a) <= real_of(b));
+    case Op::log2: return slot_of(std::log2(real_of(a)));
+    case Op::sqrt: return slot_of(std::sqrt(real_of(a)));
+    case Op::floor: return floor_of(real_of(a));
+    case Op::both:
+    case Op::either: return truth(b != 0);
+    default: return poison;
+  }
+}
+
+}  // namespace
+
+Slot slot_of(double real) { return std::isfinite(real) ? std::bit_cast<Slot>(real + 0.0) : poison; }
+
+void run(std::span<const Instruction> code, Slot* slots) {
+  for (const Instruction& step : code) {
+    const Slot a = slots[step.a];
+    const Slot b = slots[step.b];
+    if (step.op <= Op::either && a != poison) {
+      if (step.op == Op::select) {
+        slots[step.out] = a != 0 ? b : slots[step.c];
+        continue;
+      }
+      if ((a != 0) == (step.op == Op::either)) {
+        slots[step.out] = truth(a != 0);
+        continue;
+      }
+    }
+    slots[step.out] = a == poison || b == poison ? poison : compute(step.op, a, b);
+  }
+}
+
+Program::Program() {
+  constant(Kind::integer, 0);
+  constant(Kind::integer, 1);
+}
+
+Node Program::push(Info info) {
+  if (nodes_.size() >= max_nodes) {
+    throw InputError(concat("the expressions hold more than ", with_commas(max_nodes), " operations in all"));
+  }
+  info.instruction.out = static_cast<Node>(nodes_.size());
+  nodes_.push_back(info);
+  return info.instruction.out;
+}
+
+Node Program::input(Kind kind, std::uint32_t level, bool per_problem) {
+  return push({{Op::input}, kind, level, per_problem});
+}
+
+Node Program::constant(Kind kind, Slot slot) {
+  if (const auto known = constants_.find({kind, slot}); known != constants_.end()) return known->second;
+  return constants_[{kind, slot}] = push({{Op::constant}, kind, 0, false, slot});
+}
+
+Node Program::constant(const Value& value) {
+  return constant(value.kind(), value.kind() == Kind::word ? intern(value.word()) : encode(value));
+}
+
+Node Program::apply(Op op, Kind kind, Node a, Node b, Node c) {
+  const auto is_constant = [&](Node node) { return nodes_[node].instruction.op == Op::constant; };
+  if (op == Op::select && b == c) return b;
+  if (op == Op::select && is_constant(a)) return nodes_[a].constant != 0 ? b : c;
+  if (op == Op::multiply && (a == yes || b == yes)) return a == yes ? b : a;
+  if (op == Op::add && (a == no || b == no)) return a == no ? b : a;
+  if ((op == Op::both && a == no) || (op == Op::either && a == yes)) return a;
+  if (op != Op::select && is_constant(a) && is_constant(b)) {
+    std::array<Slot, 3> slots = {nodes_[a].constant, nodes_[b].constant, 0};
+    run(std::array{Instruction{op, 2, 0, 1}}, slots.data());
+    if (slots[2] != poison) return constant(kind, slots[2]);
+  }
+  const Instruction key{op, 0, a, b, c};
+  if (const auto known = applied_.find(key); known != applied_.end()) return known->second;
+  return applied_[key] = push({key, kind, std::max({nodes_[a].level, nodes_[b].level, nodes_[c].level}),
+                               nodes_[a].per_problem || nodes_[b].per_problem || nodes_[c].per_problem});
+}
+
+Slot Program::intern(const std::string& word) {
+  const auto [entry, is_new] = word_numbers_.emplace(word, static_cast<Slot>(words_.size()));
+  if (is_new) words_.push_back(word);
+  return entry->second;
+}
+
+std::optional<Slot> Program::find_word(std::string_view word) const {
+  const auto entry = word_numbers_.find(word);
+  return entry == word_numbers_.end() ? std::nullopt : std::optional(entry->second);
+}
+
+Slot Program::encode(const Value& value) const {
+  switch (value.kind()) {
+    case Kind::integer: return value.integer();
+    case Kind::real: return slot_of(value.real());
+    default: return find_word(value.word()).value_or(poison);
+  }
+}
+
+Value Program::decode(Node node, Slot slot) const {
+  switch (nodes_[node].kind) {
+    case Kind::integer: return slot;
+    case Kind::real: return real_of(slot);
+    default: return words_.at(static_cast<std::size_t>(slot));
+  }
+}
+
+std::string Program::cause(Node node, const Slot* slots) const {
+  for (;;) {
+    const Instruction& step = nodes_[node].instruction;
+    const Node second = step.op == Op::select && slots[step.a] == 0 ? step.c : step.b;
+    if (slots[step.a] == poison || slots[second] == poison) {
+      node = slots[step.a] == poison ? step.a : second;
+      continue;
+    }
+    switch (step.op) {
+      case Op::divide:
+      case Op::remainder:
+      case Op::ceil_div: return "division by zero";
+      case Op::real_divide: return slots[step.b] == 0 ? "division by zero" : "overflow";
+      case Op::log2: return "the logarithm of a number that is not positive";
+      case Op::sqrt: return "the square root of a negative number";
+      default: return "overflow";
+    }
+  }
+}
+
+}  // namespace foretune
