@@ -20,7 +20,7 @@ function(foretune_configure target)
     target_compile_options(${target} PRIVATE -Werror)
   endif()
   if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
-    target_compile_options(${target} PRIVATE -Wno-restrict) # false alarms inside std::string: GCC bug 105651
+    target_compile_options(${target} PRIVATE -Wno-restrict -Wno-maybe-uninitialized) # false alarms in libstdc++
   endif()
 endfunction()
 

@@ -28,9 +28,8 @@ bool Rebinding::set_problem(const Record& fields) {
 }
 
 bool Rebinding::carries_over(Id configuration_id) {
-  if (same_) return true;
   const auto forms = configurations_.find(configuration_id);
-  if (forms == configurations_.end()) return false;
+  if (forms == configurations_.end() || same_) return forms != configurations_.end();
   now_.set_configuration(forms->second.second);
   if (now_.broken_rule() != nullptr) return false;
   if (then_.spec().launches.empty()) return true;  // imported: a spec may say more than the table did

@@ -21,11 +21,8 @@ class Rebinding {
   /// Whether a complete sweep stays complete, if this many of its measurements carry over.
   bool covers_problem(std::size_t carried);
 
-  /// After `carries_over` returned true for specs that differ, both are at that configuration.
-  const Evaluator& then() const { return then_; }
-  const Evaluator& now() const { return now_; }
-  /// Makes `carries_over` evaluate even where the specs are the same.
-  void always_evaluate() { same_ = false; }
+  /// One that carries over, as the new spec has it.
+  const Configuration& configuration(Id id) const { return configurations_.at(id).second; }
 
  private:
   Evaluator then_;

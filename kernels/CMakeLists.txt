@@ -1,5 +1,5 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-list(FILTER sources EXCLUDE REGEX "/peers?(_[a-z]+)?\\.cpp$") # the benchmark program's, which link vendor libraries
+list(FILTER sources EXCLUDE REGEX "/peer_[a-z_]+\\.cpp$") # the benchmark program's, which link vendor libraries
 file(GLOB_RECURSE embedded CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} *.toml *.cu *.cuh *.ftm)
 
 foretune_library(kernels ${sources})

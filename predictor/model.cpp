@@ -5,8 +5,9 @@
 
 namespace foretune {
 
-bool Model::was_trained_on(const Problem& problem, const std::string& device_name) const {
-  return std::binary_search(trained_groups.begin(), trained_groups.end(), group_hash(*spec, problem, device_name));
+bool Model::was_trained_on(const Record& problem, const std::string& device_name) const {
+  return std::binary_search(trained_groups.begin(), trained_groups.end(),
+                            group_hash(*spec, bind_problem(*spec, problem), device_name));
 }
 
 std::vector<ListedConfiguration> Model::listed_for(const Device& device) const {

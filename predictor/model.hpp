@@ -41,7 +41,7 @@ struct Model {
   /// How it was made: sources, compiler, driver, settings. Informative only.
   Document provenance = Document::table();
 
-  bool was_trained_on(const Problem& problem, const std::string& device_name) const;
+  bool was_trained_on(const Record& problem, const std::string& device_name) const;
   /// The listed configurations, with resources as recorded for the nearest architecture that has them.
   std::vector<ListedConfiguration> listed_for(const Device& device) const;
   std::unique_ptr<Space> space_for(const Device& device) const;

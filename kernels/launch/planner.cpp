@@ -80,10 +80,9 @@ PlannedCall Planner::plan(std::span<const Field> fields, const PredictOptions& o
       if (auto call = attempt(other, Source::predicted, first.outside_training_range())) return std::move(*call);
     }
   }
-  if (spec.default_values && (!predictor_ || predictor_->model().default_is_sound)) {
-    Record values = options.pinned;  // the first of two equal names counts
-    values.insert(values.end(), spec.default_values->begin(), spec.default_values->end());
-    if (auto call = attempt(values, Source::fallback, false)) return std::move(*call);
+  const auto fallback = default_configuration(evaluator, options.pinned);
+  if (fallback && (!predictor_ || predictor_->model().default_is_sound)) {
+    if (auto call = attempt(to_record(spec, *fallback), Source::fallback, false)) return std::move(*call);
   }
   if (!first_failure.empty()) throw CompileError(first_failure);
   throw InputError(concat("neither a predicted nor the default configuration of ", spec.name, " fits ",

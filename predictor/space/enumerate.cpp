@@ -85,9 +85,12 @@ std::vector<Configuration> valid_configurations(Evaluator& evaluator) {
   return found;
 }
 
-std::optional<Configuration> default_configuration(Evaluator& evaluator) {
-  const auto& values = evaluator.spec().default_values;
-  return values ? evaluator.bind(*values, true) : std::nullopt;
+std::optional<Configuration> default_configuration(Evaluator& evaluator, const Record& pinned) {
+  const auto& defaults = evaluator.spec().default_values;
+  if (!defaults) return std::nullopt;
+  Record values = pinned;  // the first of two equal names counts
+  values.insert(values.end(), defaults->begin(), defaults->end());
+  return evaluator.bind(values, true);
 }
 
 std::string nothing_fits(Evaluator& evaluator, const Problem& problem, const Device& device,

@@ -42,8 +42,9 @@ bool any_value(const Evaluator& evaluator, std::size_t level, Visit visit) {
 /// Every configuration that is valid for the evaluator's problem, sorted.
 std::vector<Configuration> valid_configurations(Evaluator& evaluator);
 
-/// The spec's default if it has one, whether or not it is valid.
-std::optional<Configuration> default_configuration(Evaluator& evaluator);
+/// The spec's default if it has one, whether or not it is valid, with `pinned` in place of its own values.
+/// The evaluator is left at it.
+std::optional<Configuration> default_configuration(Evaluator& evaluator, const Record& pinned = {});
 
 /// The message for a problem that nothing fits. Names the closest of `candidates`, or else of the spec's combinations.
 std::string nothing_fits(Evaluator& evaluator, const Problem& problem, const Device& device,

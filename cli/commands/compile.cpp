@@ -1,0 +1,101 @@
+#include <fmt/core.h>
+
+#include "cli/commands/commands.hpp"
+#include "cli/console.hpp"
+#include "cli/inputs.hpp"
+#include "collector/collector.hpp"
+#include "collector/gpu/harness.hpp"
+#include "collector/sampling.hpp"
+#include "predictor/space/enumerate.hpp"
+
+namespace foretune {
+namespace {
+
+constexpr std::size_t default_samples = 400;
+
+// The series that was measured with the kernel as it is now, which is what the binaries describe.
+Series present_series(const Store& store, const Kernel& kernel) {
+  for (Series& series : select_series(store, kernel.spec->name, {})) {
+    if (series.source_hash == kernel.source_hash() && series.spec->document.encode() == kernel.spec->document.encode())
+      return std::move(series);
+  }
+  throw InputError(
+      fmt::format("{} has changed since {} was collected; collect again first", kernel.spec->name, store.origin()));
+}
+
+std::vector<ListedProblem> problems_to_build(const Kernel& kernel, const Device& device, const Store* store,
+                                             const Arguments& arguments) {
+  std::vector<ListedProblem> problems;
+  if (!arguments.problems.empty()) problems = read_problems(*kernel.spec, arguments.problems, note);
+  check_problems(*kernel.spec, device, problems);
+  if (store != nullptr) {
+    for (const auto& [id, stored] : store->problems(present_series(*store, kernel).kernel_id))
+      problems.push_back({bind_problem(*kernel.spec, stored.fields)});
+  }
+  if (arguments.samples || problems.empty()) {
+    for (ListedProblem& problem :
+         sample_problems(kernel, device, arguments.samples.value_or(default_samples), arguments.seed))
+      problems.push_back(std::move(problem));
+  }
+  return problems;
+}
+
+void compile_reference(const Kernel& kernel, Evaluator& evaluator, std::int64_t architecture) {
+  for (const Launch& launch : evaluator.launches(kernel.spec->reference)) {
+    const Unit unit = unit_of(kernel, evaluator, kernel.spec->reference[launch.index]);
+    if (const Binary binary = compile(kernel.sources.at(unit.source), unit, architecture); !binary)
+      throw InputError("the reference does not compile:\n" + binary.log);
+  }
+}
+
+}  // namespace
+
+void compile_command(const Arguments& arguments) {
+  const Target target = find_target(arguments);
+  const Kernel& kernel = target.runnable();
+  const Models models =
+      arguments.model.empty() ? Models{} : require_models(target, arguments.model == "shipped" ? "" : arguments.model);
+  const Device device = choose_device(arguments, models);
+  const std::optional<Predictor> predictor =
+      models.empty() ? std::nullopt : std::optional(make_predictor(models, device));
+  std::optional<Store> store;
+  std::optional<Ledger> ledger;
+  if (!arguments.db.empty()) {
+    const Series series = present_series(Store::read(arguments.db), kernel);
+    ledger.emplace(store.emplace(Store::write(arguments.db)), series);
+  }
+
+  Builds builds(worker_command(), kernel, device.architecture, build_settings(arguments));
+  Evaluator evaluator(*kernel.spec, device);
+  for (const ListedProblem& listed : problems_to_build(kernel, device, store ? &*store : nullptr, arguments)) {
+    evaluator.set_problem(listed.problem);
+    const std::vector<Configuration> candidates =
+        predictor
+            ? std::vector<Configuration>{evaluator.bind(predictor->predict(to_record(*kernel.spec, listed.problem)).configuration())
+                              .value()}
+            : valid_configurations(evaluator);
+    const std::vector<BuiltCandidate> built = builds.build(evaluator, candidates);
+    if (!predictor && !candidates.empty()) compile_reference(kernel, evaluator, device.architecture);
+    if (ledger) store->database().transaction([&] { ledger->add_builds(device.architecture, candidates, built); });
+  }
+  if (!predictor) Harness::compile_for(device.architecture);
+
+  Document::Array binaries;
+  std::size_t failed = 0;
+  for (const auto& [label, build] : builds.all()) {
+    const bool is_built = build.failure.outcome == Outcome::ok;
+    if (!is_built && failed++ == 0) note(fmt::format("{}failed: {}", label, build.failure.detail));
+    binaries.push_back(Document::table({{"unit", label},
+                                        {"outcome", to_string(build.failure.outcome)},
+                                        {"registers", build.facts.registers},
+                                        {"static_shared_bytes", build.facts.static_shared_bytes},
+                                        {"stack_bytes", build.facts.stack_bytes}}));
+  }
+  if (arguments.json)
+    return print_json(
+        Document::table({{"architecture", device.architecture}, {"failed", failed}, {"binaries", binaries}}));
+  fmt::print("{} binaries for sm_{} are in {}; {} failed to compile\n", binaries.size() - failed, device.architecture,
+             cache_folder().string(), failed);
+}
+
+}  // namespace foretune

@@ -1,0 +1,31 @@
+#include "cli/program.hpp"
+
+#include <fmt/core.h>
+
+#include <cstdio>
+
+#include "datasets/shipped.hpp"
+#include "foretune/error.hpp"
+
+namespace foretune {
+
+int run_program(int count, const char* const* words, const std::function<int(const Arguments&)>& run) {
+  try {
+    const auto parsed = parse_arguments(count, words);
+    const int status = std::holds_alternative<int>(parsed) ? std::get<int>(parsed) : run(std::get<Arguments>(parsed));
+    if (std::fflush(stdout) != 0) throw Error("cannot write to standard output");
+    return status;
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "error: %s\n", error.what());
+    return dynamic_cast<const InputError*>(&error) != nullptr ? 2 : 1;
+  }
+}
+
+std::string helper_program(const std::string& name) {
+  const std::filesystem::path path = program_folder() / name;
+  if (std::filesystem::exists(path)) return path;
+  throw Error(fmt::format("{} is missing. It is built where {} found; scripts/setup says more", path.string(),
+                          name == "foretune-train" ? "LibTorch is" : "cuDNN and cuBLAS are"));
+}
+
+}  // namespace foretune

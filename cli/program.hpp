@@ -1,0 +1,18 @@
+// What the three programs share: reading the command line, reporting errors, and starting each other.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "cli/arguments.hpp"
+
+namespace foretune {
+
+/// Returns the exit status: 0 or what `run` returns, 2 for bad input, and 1 for any other error.
+int run_program(int count, const char* const* words, const std::function<int(const Arguments&)>& run);
+
+/// The path of foretune-train or foretune-bench. Throws Error, saying what it needs, if it was not built.
+std::string helper_program(const std::string& name);
+
+}  // namespace foretune

@@ -1,0 +1,108 @@
+#include "collector/builds.hpp"
+
+#include <sched.h>
+
+#include <atomic>
+#include <future>
+#include <mutex>
+#include <set>
+
+#include "collector/worker/messages.hpp"
+#include "kernels/launch/parameters.hpp"
+
+namespace foretune {
+namespace {
+
+// Those that this process may use, which under a batch scheduler are fewer than the machine's.
+std::size_t usable_cores() {
+  cpu_set_t cores;
+  return ::sched_getaffinity(0, sizeof cores, &cores) == 0 ? static_cast<std::size_t>(CPU_COUNT(&cores)) : 1;
+}
+
+}  // namespace
+
+Builds::Builds(WorkerCommand command, const Kernel& kernel, std::int64_t architecture, BuildSettings settings)
+    : command_(std::move(command)), kernel_(kernel), architecture_(architecture), settings_(std::move(settings)) {}
+
+void Builds::compile_one(const Job& job, std::optional<Worker>& worker) const {
+  const auto& [unit, build] = job;
+  if (auto cached = find_compiled(kernel_.sources.at(unit.source), unit, architecture_)) {
+    build->facts = std::move(cached->facts);
+    return;
+  }
+  if (!worker) worker.emplace(command_, kernel_);
+  try {
+    const Document reply = worker->call(
+        Document::table({{"do", "compile"}, {"unit", unit.to_document()}, {"architecture", architecture_}}),
+        settings_.timeout);
+    if (const Document* error = reply.find("error")) {
+      build->failure = {Outcome::compile_error, 0, 0, error->text()};
+    } else {
+      build->facts = facts_from_document(reply["facts"]);
+    }
+  } catch (const Fault& fault) {
+    worker.reset();
+    build->failure = {fault.outcome() == Outcome::timeout ? Outcome::compile_timeout : Outcome::compile_error, 0, 0,
+                      fault.what()};
+  }
+}
+
+void Builds::compile_all(const std::vector<Job>& jobs) {
+  const auto start = std::chrono::steady_clock::now();
+  std::atomic<std::size_t> next = 0;
+  std::size_t done = 0;
+  std::mutex progress_mutex;
+  const auto work = [&] {
+    std::optional<Worker> worker;
+    for (std::size_t i = next++; i < jobs.size(); i = next++) {
+      compile_one(jobs[i], worker);
+      const std::lock_guard lock(progress_mutex);
+      if (settings_.progress) settings_.progress(++done, jobs.size());
+    }
+  };
+  std::vector<std::future<void>> threads(std::min(jobs.size(), settings_.jobs != 0 ? settings_.jobs : usable_cores()));
+  for (std::future<void>& thread : threads) thread = std::async(std::launch::async, work);
+  for (std::future<void>& thread : threads) thread.get();
+  time_spent_ += std::chrono::steady_clock::now() - start;
+}
+
+std::vector<BuiltCandidate> Builds::build(Evaluator& evaluator, std::span<const Configuration> candidates) {
+  const Spec& spec = *kernel_.spec;
+  std::vector<BuiltCandidate> built(candidates.size());
+  std::vector<Job> jobs;
+  for (std::size_t i = 0; i < candidates.size(); ++i) {
+    evaluator.set_configuration(candidates[i]);
+    for (const Launch& launch : evaluator.launches()) {
+      Unit unit = unit_of(kernel_, evaluator, spec.launches[launch.index]);
+      const std::string label = unit.label();
+      const auto [entry, is_new] = builds_.try_emplace(label, Build{label, {}, {}});
+      if (is_new) jobs.emplace_back(std::move(unit), &entry->second);
+      built[i].builds.push_back(&entry->second);
+      built[i].resources.push_back({launch.index});
+    }
+  }
+  if (!jobs.empty()) compile_all(jobs);
+
+  std::set<const Build*> unchecked;
+  for (const Job& job : jobs) unchecked.insert(job.second);
+  for (std::size_t i = 0; i < candidates.size(); ++i) {
+    BuiltCandidate& candidate = built[i];
+    for (std::size_t j = 0; j < candidate.builds.size(); ++j) {
+      const Build& build = *candidate.builds[j];
+      if (build.failure.outcome != Outcome::ok) candidate.failure = build.failure;
+      candidate.resources[j].registers = build.facts.registers;
+      candidate.resources[j].static_shared_bytes = build.facts.static_shared_bytes;
+    }
+    if (candidate.failure.outcome != Outcome::ok) continue;
+    evaluator.set_configuration(candidates[i], candidate.resources);
+    for (std::size_t j = 0; j < candidate.builds.size(); ++j) {
+      if (unchecked.erase(candidate.builds[j]) > 0)
+        check_parameters(spec.launches[candidate.resources[j].launch], candidate.builds[j]->facts, evaluator);
+    }
+    if (const Rule* rule = evaluator.broken_rule(spec.resource_level()))
+      candidate.failure = {Outcome::does_not_fit, 0, 0, evaluator.explain(*rule)};
+  }
+  return built;
+}
+
+}  // namespace foretune

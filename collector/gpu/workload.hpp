@@ -1,0 +1,80 @@
+// One problem on the GPU: its inputs, the reference's outputs, and the means to run and judge candidates on them.
+#pragma once
+
+#include <list>
+#include <map>
+#include <vector>
+
+#include "collector/gpu/guarded_memory.hpp"
+#include "collector/gpu/timer.hpp"
+#include "kernels/hooks.hpp"
+#include "kernels/launch/plan.hpp"
+
+namespace foretune {
+
+class Workload {
+ public:
+  /// Something that computes the outputs: a configuration, or a peer. Valid while its workload lives.
+  struct Candidate {
+    std::function<void()> run;
+    std::vector<harness::Region> regions;
+    /// The argument that each region is.
+    std::vector<std::size_t> arguments;
+  };
+  struct Judgement {
+    Measurement measurement;
+    /// The largest difference from the reference, relative to the size of the expected element and the typical one.
+    double error = 0;
+  };
+
+  /// The harness and the kernel must outlive the workload.
+  Workload(Harness& harness, const Kernel& kernel, ListedProblem problem);
+
+  /// Throws CompileError or CudaError if the configuration cannot be loaded.
+  Candidate candidate(const Configuration& configuration);
+  /// `run` writes the outputs at `address`, and may be `looser` times as far off as a configuration.
+  Candidate candidate(std::function<void()> run, float looser) const;
+
+  /// Runs and times each once, from poisoned outputs, and checks them. Throws Fault.
+  std::vector<Judgement> verify(Timer& timer, std::span<const Candidate> candidates);
+  Trial trial(const Candidate& candidate) const;
+
+  /// Of a buffer that does not depend on the configuration.
+  CUdeviceptr address(std::string_view buffer) const;
+  const Evaluator& evaluator() const { return evaluator_; }
+
+ private:
+  struct Output {
+    std::size_t argument;
+    GuardedMemory expected;
+    GuardedMemory initial;
+    DeviceMemory sums;
+    harness::Region region;
+  };
+
+  GuardedMemory allocate(std::size_t argument) const;
+  void fill(std::size_t argument, const GuardedMemory& memory) const;
+  const std::map<std::size_t, GuardedMemory>& prepared_buffers();
+  std::vector<CUdeviceptr> addresses(Candidate& candidate);
+  Candidate planned(const std::vector<LaunchSpec>& launches);
+  void run_host_reference();
+  void compute_expected();
+  std::uint64_t checksum() const;
+  Judgement judge(const Candidate& candidate, const harness::Verdict& verdict) const;
+
+  Harness& harness_;
+  const Kernel& kernel_;
+  ListedProblem problem_;
+  std::uint64_t seed_;
+  Evaluator evaluator_;
+  /// By argument. Prepared buffers are kept for each value of the prepared parameters.
+  std::map<std::size_t, GuardedMemory> buffers_;
+  std::map<std::vector<Slot>, std::map<std::size_t, GuardedMemory>> prepared_;
+  /// Workspace and counters, the largest last. Earlier candidates go on using the smaller ones.
+  std::map<std::size_t, std::list<GuardedMemory>> scratch_;
+  std::vector<Output> outputs_;
+  /// Not a local of `verify`: freeing it while a hang is being reported would wait for the kernel that hangs.
+  DeviceMemory verdicts_;
+};
+
+}  // namespace foretune

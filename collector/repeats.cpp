@@ -1,0 +1,128 @@
+#include "collector/repeats.hpp"
+
+#include <algorithm>
+#include <array>
+#include <limits>
+#include <numeric>
+
+#include "predictor/base/random.hpp"
+
+namespace foretune {
+namespace {
+
+struct Round {
+  /// Takes those within this factor of the best, up to `max_candidates` of them.
+  double within;
+  std::size_t max_candidates;
+  std::size_t repeats;
+};
+
+constexpr std::array<Round, 3> rounds = {{{1.6, 256, 1}, {1.15, 48, 3}, {1.05, 12, 6}}};
+
+// The leader is timed throughout a round as a control. If its time drifts, clocks changed and the round is repeated.
+constexpr std::size_t control_runs = 3;
+constexpr double max_drift = 1.1;
+constexpr double drift_allowance_us = 0.3;
+constexpr int max_attempts = 3;
+
+class Contest {
+ public:
+  Contest(Rig& rig, std::size_t count, std::uint64_t seed) : rig_(rig), random_(seed), samples_(count) {}
+
+  void add(std::size_t position, double time_us) { samples_[position].push_back(time_us); }
+  const std::vector<double>& samples(std::size_t position) const { return samples_[position]; }
+
+  void play(const Round& round) {
+    std::vector<std::pair<double, std::size_t>> standing;
+    for (std::size_t i = 0; i < samples_.size(); ++i) {
+      if (!samples_[i].empty()) standing.emplace_back(median(samples_[i]), i);
+    }
+    if (standing.empty()) return;
+    std::sort(standing.begin(), standing.end());
+    std::vector<std::size_t> runs;
+    for (std::size_t rank = 0; rank < std::min(standing.size(), round.max_candidates); ++rank) {
+      if (standing[rank].first / standing[0].first <= round.within)
+        runs.insert(runs.end(), round.repeats, standing[rank].second);
+    }
+    random_.shuffle(runs);
+    runs.insert(runs.begin(), control_runs, standing[0].second);
+    runs.insert(runs.end(), control_runs, standing[0].second);
+
+    std::vector<double> times = time(runs);
+    for (int attempt = 1; attempt < max_attempts && has_drifted(times); ++attempt) times = time(runs);
+    for (std::size_t i = control_runs; i + control_runs < runs.size(); ++i) {
+      if (is_usable_time(times[i])) add(runs[i], times[i]);
+    }
+  }
+
+ private:
+  static bool has_drifted(const std::vector<double>& times) {
+    const double first = median({times.begin(), times.begin() + control_runs});
+    const double last = median({times.end() - control_runs, times.end()});
+    return std::max(first, last) > std::min(first, last) * max_drift + drift_allowance_us;
+  }
+
+  std::vector<double> time(const std::vector<std::size_t>& runs) {
+    try {
+      return rig_.time(runs);
+    } catch (const Fault& fault) {
+      throw Fault(fault.culprit() ? std::optional(runs[*fault.culprit()]) : std::nullopt, fault.outcome(),
+                  fault.what());
+    }
+  }
+
+  Rig& rig_;
+  Random random_;
+  std::vector<std::vector<double>> samples_;
+};
+
+std::vector<Measurement> measure_in_order(Rig& rig, std::span<const Configuration> candidates, std::uint64_t seed,
+                                          std::size_t min_repeats) {
+  std::vector<Measurement> results = rig.verify(candidates);
+  Contest contest(rig, candidates.size(), seed);
+  for (std::size_t i = 0; i < results.size(); ++i) {
+    if (results[i].outcome != Outcome::ok) continue;
+    if (is_usable_time(results[i].time_us)) {
+      contest.add(i, results[i].time_us);
+    } else {
+      results[i] = {Outcome::failed, 0, 0, "the timer gave no usable time"};
+    }
+  }
+  if (min_repeats > 1) contest.play({std::numeric_limits<double>::infinity(), candidates.size(), min_repeats - 1});
+  for (const Round& round : rounds) contest.play(round);
+  for (std::size_t i = 0; i < results.size(); ++i) {
+    if (results[i].outcome != Outcome::ok) continue;
+    results[i].time_us = median(contest.samples(i));
+    results[i].repeats = std::ssize(contest.samples(i));
+  }
+  return results;
+}
+
+}  // namespace
+
+double median(std::vector<double> samples) {
+  const auto middle = samples.begin() + (std::ssize(samples) - 1) / 2;
+  std::nth_element(samples.begin(), middle, samples.end());
+  return *middle;
+}
+
+std::vector<Measurement> measure_candidates(Rig& rig, std::span<const Configuration> candidates, std::uint64_t seed,
+                                            std::size_t min_repeats) {
+  std::vector<std::size_t> order(candidates.size());
+  std::iota(order.begin(), order.end(), std::size_t{0});
+  Random(seed).shuffle(order);
+  std::vector<Configuration> shuffled;
+  shuffled.reserve(order.size());
+  for (const std::size_t i : order) shuffled.push_back(candidates[i]);
+  std::vector<Measurement> results(candidates.size());
+  try {
+    std::size_t next = 0;
+    for (Measurement& result : measure_in_order(rig, shuffled, seed + 1, min_repeats))
+      results[order[next++]] = std::move(result);
+  } catch (const Fault& fault) {
+    throw Fault(fault.culprit() ? std::optional(order[*fault.culprit()]) : std::nullopt, fault.outcome(), fault.what());
+  }
+  return results;
+}
+
+}  // namespace foretune

@@ -1,0 +1,78 @@
+// What runs candidates: a GPU, or a recording of one.
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "datasets/measurement.hpp"
+#include "datasets/problem_list.hpp"
+#include "foretune/device.hpp"
+#include "foretune/error.hpp"
+#include "kernels/kernel.hpp"
+#include "predictor/base/document.hpp"
+
+namespace foretune {
+
+struct RigSettings {
+  int gpu = 0;
+  CacheState cache = CacheState::cold;
+  /// How long one run of one candidate may take.
+  std::chrono::milliseconds timeout{10'000};
+  /// Times with events even where CUPTI works.
+  bool use_events = false;
+  /// A database or archive that stands in for the GPU, and which of its devices.
+  std::string replay = {};
+  std::string replay_device = {};
+};
+
+struct RigIdentity {
+  Device device;
+  std::string timer;
+  std::string driver;
+};
+
+/// A candidate left the rig unusable, so its process must end.
+class Fault : public Error {
+ public:
+  /// `culprit` is a position among the candidates of the call that failed, if it is known which.
+  Fault(std::optional<std::size_t> culprit, Outcome outcome, const std::string& detail)
+      : Error(detail), culprit_(culprit), outcome_(outcome) {}
+
+  std::optional<std::size_t> culprit() const { return culprit_; }
+  Outcome outcome() const { return outcome_; }
+
+ private:
+  std::optional<std::size_t> culprit_;
+  Outcome outcome_;
+};
+
+/// This problem cannot be measured here, though others can: it is too large for the GPU, or was never recorded.
+class ProblemUnavailable : public Error {
+ public:
+  using Error::Error;
+};
+
+class Rig {
+ public:
+  virtual ~Rig() = default;
+
+  virtual RigIdentity identity() const = 0;
+  /// Makes the problem's inputs and its expected outputs.
+  virtual void prepare(const ListedProblem& problem, std::int64_t pass) = 0;
+  /// Runs each candidate once, on poisoned outputs, and checks them. Gives a first time for those that pass.
+  virtual std::vector<Measurement> verify(std::span<const Configuration> candidates) = 0;
+  /// Times the candidates of the last `verify` that stand at these positions. A fault's culprit counts among them.
+  virtual std::vector<double> time(std::span<const std::size_t> positions) = 0;
+};
+
+/// `heartbeat` is called now and then during long waits.
+std::unique_ptr<Rig> gpu_rig(Kernel kernel, const RigSettings& settings, std::function<void()> heartbeat);
+/// Acts out what was recorded: a recorded crash kills the process, and a recorded time-out hangs it.
+std::unique_ptr<Rig> replay_rig(const Kernel& kernel, const RigSettings& settings);
+
+}  // namespace foretune

@@ -1,0 +1,86 @@
+#include "collector/sampling.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <bit>
+
+#include "foretune/error.hpp"
+#include "kernels/hooks.hpp"
+#include "predictor/base/random.hpp"
+#include "predictor/space/enumerate.hpp"
+
+namespace foretune {
+namespace {
+
+constexpr std::size_t max_misses = 5000;
+
+std::int64_t sample_integer(std::int64_t min, std::int64_t max, Random& random) {
+  const double span = static_cast<double>(max) - static_cast<double>(min);
+  if (span < 16) return random.between(min, max);
+  const double offset = min > 0 ? 0 : 1 - static_cast<double>(min);
+  const double drawn = std::min(
+      random.log_uniform(static_cast<double>(min) + offset, static_cast<double>(max) + offset + 1) - offset, 0x1p62);
+  auto value = static_cast<std::int64_t>(std::floor(drawn));
+  if (value > 1 && random.chance(0.7)) {
+    const auto top_bit = static_cast<int>(std::bit_width(static_cast<std::uint64_t>(value))) - 1;
+    const std::int64_t unit = std::int64_t{1} << random.between(std::max(top_bit - 5, 0), top_bit);
+    value = (value + unit / 2) / unit * unit;
+  }
+  return std::clamp(value, min, max);
+}
+
+Value sample_field(const ProblemField& field, Random& random) {
+  if (field.default_value && random.chance(0.5)) return *field.default_value;
+  if (!field.values.empty()) return field.values[random.index(field.values.size())];
+  if (field.kind == Kind::integer) return sample_integer(field.min.integer(), field.max.integer(), random);
+  return field.min.real() > 0 ? random.log_uniform(field.min.real(), field.max.real())
+                              : random.uniform(field.min.real(), field.max.real());
+}
+
+bool has_valid_configuration(Evaluator& evaluator) {
+  if (evaluator.broken_rule(0) != nullptr) return false;
+  const Restrictions none;
+  std::vector<Tree::Branch> branches;
+  open_space()->tree(evaluator, none)->branches(Tree::root, 0, branches);
+  return !branches.empty();
+}
+
+}  // namespace
+
+Record sample_from_ranges(const Spec& spec, std::uint64_t seed) {
+  Random random(seed);
+  Record fields;
+  for (const ProblemField& field : spec.fields) fields.push_back({field.name, sample_field(field, random)});
+  return fields;
+}
+
+std::vector<ListedProblem> sample_problems(const Kernel& kernel, const Device& device, std::size_t count,
+                                           std::uint64_t seed, const std::set<std::uint64_t>& excluded_groups) {
+  const Spec& spec = *kernel.spec;
+  Evaluator evaluator(spec, device);
+  Random random(seed);
+  std::vector<ListedProblem> problems;
+  std::set<std::uint64_t> seen;
+  Problem problem;
+  for (std::size_t misses = 0; problems.size() < count && misses < max_misses; ++misses) {
+    const Sample sample = spec.sampler.empty() ? Sample{sample_from_ranges(spec, random.next()), {}}
+                                               : call_sampler(kernel, random.next());
+    problem = bind_problem(spec, sample.fields);
+    evaluator.set_problem(problem);
+    if (excluded_groups.contains(group_hash(spec, problem, device.name)) ||
+        !seen.insert(problem_hash(spec, problem)).second)
+      continue;
+    if (!has_valid_configuration(evaluator)) continue;
+    problems.push_back({problem, sample.operand, "a sampled problem"});
+    misses = 0;
+  }
+  if (problems.empty() && count > 0) {
+    evaluator.check_problem(problem);
+    throw InputError(fmt::format("{}: no sampled problem can be measured. For example, {}", spec.origin,
+                                 nothing_fits(evaluator, problem, device, {})));
+  }
+  return problems;
+}
+
+}  // namespace foretune

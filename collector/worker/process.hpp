@@ -1,0 +1,31 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <string>
+#include <vector>
+
+namespace foretune {
+
+/// A child process, started without a shell. It is killed when this is destroyed, or when its parent dies.
+class Process {
+ public:
+  /// Each pair gives the child one of this process's descriptors under another number: {ours, its}.
+  /// The first word is a path, or a name to look for on PATH. A program that cannot start ends with status 127.
+  explicit Process(const std::vector<std::string>& command, const std::vector<std::pair<int, int>>& descriptors = {});
+  Process(const Process&) = delete;
+  Process& operator=(const Process&) = delete;
+  ~Process();
+
+  pid_t id() const { return id_; }
+  /// The exit status, or 128 plus the signal that ended it.
+  int wait();
+  /// The same, after killing it if it still runs.
+  int stop();
+
+ private:
+  pid_t id_;
+  int status_ = -1;
+};
+
+}  // namespace foretune

@@ -1,0 +1,69 @@
+#include "collector/worker/worker.hpp"
+
+#include <fmt/core.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <array>
+
+namespace foretune {
+namespace {
+
+constexpr std::chrono::minutes start_patience{2};
+
+std::pair<Descriptor, Descriptor> socket_pair() {
+  std::array<int, 2> ends{};
+  if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
+    throw Error("cannot make a socket: " + system_error_text());
+  return {Descriptor(ends[0]), Descriptor(ends[1])};
+}
+
+[[noreturn]] void throw_again(const Document& reply) {
+  const std::string& kind = reply["failure"].text();
+  const std::string& message = reply["message"].text();
+  if (kind == "input") throw InputError(message);
+  if (kind == "unavailable") throw ProblemUnavailable(message);
+  if (kind != "fault") throw Error(message);
+  const Document& culprit = reply["culprit"];
+  throw Fault(
+      culprit.is(Document::Type::null) ? std::nullopt : std::optional(static_cast<std::size_t>(culprit.integer())),
+      static_cast<Outcome>(reply["outcome"].integer()), message);
+}
+
+}  // namespace
+
+// What a kernel prints must not end up among the command's results.
+Worker::Worker(const WorkerCommand& command, std::pair<Descriptor, Descriptor> sockets)
+    : process_(command, {{sockets.second.get(), worker_descriptor}, {STDERR_FILENO, STDOUT_FILENO}}),
+      channel_(std::move(sockets.first)) {
+  const Descriptor theirs = std::move(sockets.second);  // closed now, or the worker's death would go unnoticed
+}
+
+Worker::Worker(const WorkerCommand& command, const Kernel& kernel) : Worker(command, socket_pair()) {
+  try {
+    call(Document::table({{"do", "load"}, {"kernel", kernel.to_document()}}), start_patience);
+  } catch (const Fault& fault) {
+    throw Error(fmt::format("cannot start {} as a worker: {}", command.front(), fault.what()));
+  }
+}
+
+Document Worker::call(const Document& request, std::chrono::milliseconds patience) {
+  channel_.send(request);
+  for (;;) {
+    auto received = channel_.receive(patience);
+    if (const auto* loss = std::get_if<Channel::Loss>(&received)) {
+      const int status = process_.stop();
+      if (*loss == Channel::Loss::silent)
+        throw Fault(std::nullopt, Outcome::timeout, fmt::format("no answer for {} ms", patience.count()));
+      throw Fault(std::nullopt, Outcome::crash,
+                  status > 128 ? fmt::format("the worker died of signal {}", status - 128)
+                               : fmt::format("the worker ended with status {}", status));
+    }
+    auto& reply = std::get<Document>(received);
+    if (reply.is(Document::Type::null)) continue;  // a heartbeat
+    if (reply.find("failure") != nullptr) throw_again(reply);
+    return std::move(reply);
+  }
+}
+
+}  // namespace foretune

@@ -1,0 +1,219 @@
+// cuDNN through its graph interface, as PyTorch drives it: the heuristic's first choice, and a search over the rest.
+#include <cudnn.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <memory>
+#include <span>
+
+#include "kernels/launch/handles.hpp"
+#include "kernels/peer.hpp"
+
+namespace foretune {
+namespace {
+
+// PyTorch's benchmark mode tries the heuristic's first ten.
+constexpr std::size_t searched_plans = 16;
+constexpr std::int64_t max_workspace_bytes = std::int64_t{4} << 30;
+
+using Sizes = std::vector<std::int64_t>;
+
+cudnnHandle_t handle(CUstream stream) {
+  static cudnnHandle_t shared = nullptr;
+  if (shared == nullptr && cudnnCreate(&shared) != CUDNN_STATUS_SUCCESS) throw Error("cuDNN does not start");
+  cudnnSetStream(shared, stream);
+  return shared;
+}
+
+// One of cuDNN's descriptors. Copies share it, and it keeps alive those that it refers to.
+class Part {
+ public:
+  explicit Part(cudnnBackendDescriptorType_t type) {
+    cudnnBackendDescriptor_t created = nullptr;
+    require(cudnnBackendCreateDescriptor(type, &created));
+    descriptor_.reset(created, cudnnBackendDestroyDescriptor);
+  }
+
+  cudnnBackendDescriptor_t get() const { return descriptor_.get(); }
+
+  template <typename T>
+  Part& set(cudnnBackendAttributeName_t name, cudnnBackendAttributeType_t type, const std::vector<T>& values) {
+    require(cudnnBackendSetAttribute(get(), name, type, std::ssize(values), values.data()));
+    return *this;
+  }
+  template <typename T>
+  Part& set(cudnnBackendAttributeName_t name, cudnnBackendAttributeType_t type, T value) {
+    require(cudnnBackendSetAttribute(get(), name, type, 1, &value));
+    return *this;
+  }
+  Part& set(cudnnBackendAttributeName_t name, const Sizes& values) { return set(name, CUDNN_TYPE_INT64, values); }
+  Part& link(cudnnBackendAttributeName_t name, const std::vector<Part>& others) {
+    std::vector<cudnnBackendDescriptor_t> raw;
+    raw.reserve(others.size());
+    for (const Part& other : others) raw.push_back(other.get());
+    parts_.insert(parts_.end(), others.begin(), others.end());
+    return set(name, CUDNN_TYPE_BACKEND_DESCRIPTOR, raw);
+  }
+  bool try_finish() const { return cudnnBackendFinalize(get()) == CUDNN_STATUS_SUCCESS; }
+  Part& finish() {
+    require(cudnnBackendFinalize(get()));
+    return *this;
+  }
+
+  static void require(cudnnStatus_t status) {
+    if (status != CUDNN_STATUS_SUCCESS) throw Error(fmt::format("cuDNN failed: {}", cudnnGetErrorString(status)));
+  }
+
+ private:
+  std::shared_ptr<void> descriptor_;
+  std::vector<Part> parts_;
+};
+
+class Graph {
+ public:
+  explicit Graph(const PeerInputs& inputs) : in_(inputs) {
+    const auto i = [&](const char* name) { return in_.integer(name); };
+    const Sizes output_sizes = {i("n"), i("k"), i("out_h"), i("out_w")};
+    int steps_left = static_cast<int>(i("bias") + i("residual") + i("relu"));
+    const auto next_result = [&] { return tensor(output_sizes, steps_left-- == 0 ? "output" : nullptr); };
+    Part result = next_result();
+    convolve(tensor({i("n"), i("c"), i("h"), i("w")}, "input"),
+             tensor({i("k"), i("group_channels"), i("r"), i("s")}, "weights"), result);
+    if (i("residual") != 0)
+      result = pointwise(CUDNN_POINTWISE_ADD, {result, tensor(output_sizes, "residuals")}, next_result());
+    if (i("bias") != 0)
+      result = pointwise(CUDNN_POINTWISE_ADD, {result, tensor({1, i("k"), 1, 1}, "biases")}, next_result());
+    if (i("relu") != 0) pointwise(CUDNN_POINTWISE_RELU_FWD, {result}, next_result());
+    graph_.set(CUDNN_ATTR_OPERATIONGRAPH_HANDLE, CUDNN_TYPE_HANDLE, handle(in_.stream))
+        .link(CUDNN_ATTR_OPERATIONGRAPH_OPS, operations_)
+        .finish();
+  }
+
+  // In the heuristic's order.
+  std::vector<Part> plans(cudnnBackendHeurMode_t mode, std::size_t most) const {
+    Part heuristic(CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR);
+    heuristic.link(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH, {graph_})
+        .set(CUDNN_ATTR_ENGINEHEUR_MODE, CUDNN_TYPE_HEUR_MODE, mode);
+    std::int64_t count = 0;
+    if (heuristic.try_finish())
+      cudnnBackendGetAttribute(heuristic.get(), CUDNN_ATTR_ENGINEHEUR_RESULTS, CUDNN_TYPE_BACKEND_DESCRIPTOR, 0, &count,
+                               nullptr);
+    std::vector<Part> engines;
+    std::vector<cudnnBackendDescriptor_t> raw;
+    while (std::ssize(raw) < count) raw.push_back(engines.emplace_back(CUDNN_BACKEND_ENGINECFG_DESCRIPTOR).get());
+    if (count > 0)
+      Part::require(cudnnBackendGetAttribute(heuristic.get(), CUDNN_ATTR_ENGINEHEUR_RESULTS,
+                                             CUDNN_TYPE_BACKEND_DESCRIPTOR, count, &count, raw.data()));
+    std::vector<Part> built;
+    for (std::int64_t i = 0; i < count && built.size() < most; ++i) {
+      Part plan(CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR);
+      plan.set(CUDNN_ATTR_EXECUTION_PLAN_HANDLE, CUDNN_TYPE_HANDLE, handle(in_.stream))
+          .link(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG, {engines[i]});
+      if (plan.try_finish() && workspace_bytes(plan) <= max_workspace_bytes) built.push_back(plan);
+    }
+    return built;
+  }
+
+  static std::int64_t workspace_bytes(const Part& plan) {
+    std::int64_t bytes = 0;
+    Part::require(cudnnBackendGetAttribute(plan.get(), CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE, CUDNN_TYPE_INT64, 1,
+                                           nullptr, &bytes));
+    return bytes;
+  }
+
+  Part arguments(void* workspace) const {
+    return Part(CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR)
+        .set(CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS, CUDNN_TYPE_VOID_PTR, pointers_)
+        .set(CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS, ids_)
+        .set(CUDNN_ATTR_VARIANT_PACK_WORKSPACE, CUDNN_TYPE_VOID_PTR, workspace)
+        .finish();
+  }
+
+ private:
+  // Channels last. With no buffer, it is an fp32 value between two fused operations.
+  Part tensor(const Sizes& sizes, const char* buffer) {
+    const std::int64_t id = ++last_id_;
+    if (buffer != nullptr) {
+      ids_.push_back(id);
+      pointers_.push_back(in_.buffer(buffer));
+    }
+    const cudnnDataType_t type = buffer == nullptr             ? CUDNN_DATA_FLOAT
+                                 : in_.word("dtype") == "fp16" ? CUDNN_DATA_HALF
+                                                               : CUDNN_DATA_BFLOAT16;
+    return Part(CUDNN_BACKEND_TENSOR_DESCRIPTOR)
+        .set(CUDNN_ATTR_TENSOR_DATA_TYPE, CUDNN_TYPE_DATA_TYPE, type)
+        .set(CUDNN_ATTR_TENSOR_DIMENSIONS, sizes)
+        .set(CUDNN_ATTR_TENSOR_STRIDES, {sizes[1] * sizes[2] * sizes[3], 1, sizes[1] * sizes[3], sizes[1]})
+        .set(CUDNN_ATTR_TENSOR_UNIQUE_ID, {id})
+        .set(CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT, {in_.integer("alignment") == 16 ? 32 : in_.integer("alignment")})
+        .set(CUDNN_ATTR_TENSOR_IS_VIRTUAL, CUDNN_TYPE_BOOLEAN, buffer == nullptr)
+        .finish();
+  }
+
+  void convolve(const Part& input, const Part& weights, const Part& output) {
+    const auto both = [&](const char* h, const char* w) { return Sizes{in_.integer(h), in_.integer(w)}; };
+    const Part convolution =
+        Part(CUDNN_BACKEND_CONVOLUTION_DESCRIPTOR)
+            .set(CUDNN_ATTR_CONVOLUTION_COMP_TYPE, CUDNN_TYPE_DATA_TYPE, CUDNN_DATA_FLOAT)
+            .set(CUDNN_ATTR_CONVOLUTION_CONV_MODE, CUDNN_TYPE_CONVOLUTION_MODE, CUDNN_CROSS_CORRELATION)
+            .set(CUDNN_ATTR_CONVOLUTION_SPATIAL_DIMS, Sizes{2})
+            .set(CUDNN_ATTR_CONVOLUTION_PRE_PADDINGS, both("pad_h", "pad_w"))
+            .set(CUDNN_ATTR_CONVOLUTION_POST_PADDINGS, both("pad_h", "pad_w"))
+            .set(CUDNN_ATTR_CONVOLUTION_DILATIONS, both("dilation_h", "dilation_w"))
+            .set(CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES, both("stride_h", "stride_w"))
+            .finish();
+    operations_.push_back(Part(CUDNN_BACKEND_OPERATION_CONVOLUTION_FORWARD_DESCRIPTOR)
+                              .link(CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_X, {input})
+                              .link(CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_W, {weights})
+                              .link(CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_Y, {output})
+                              .link(CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_CONV_DESC, {convolution})
+                              .set(CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_ALPHA, CUDNN_TYPE_FLOAT, 1.0F)
+                              .set(CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_BETA, CUDNN_TYPE_FLOAT, 0.0F)
+                              .finish());
+  }
+
+  Part pointwise(cudnnPointwiseMode_t mode, const std::vector<Part>& operands, const Part& output) {
+    const Part function = Part(CUDNN_BACKEND_POINTWISE_DESCRIPTOR)
+                              .set(CUDNN_ATTR_POINTWISE_MODE, CUDNN_TYPE_POINTWISE_MODE, mode)
+                              .set(CUDNN_ATTR_POINTWISE_MATH_PREC, CUDNN_TYPE_DATA_TYPE, CUDNN_DATA_FLOAT)
+                              .finish();
+    Part operation(CUDNN_BACKEND_OPERATION_POINTWISE_DESCRIPTOR);
+    operation.link(CUDNN_ATTR_OPERATION_POINTWISE_PW_DESCRIPTOR, {function})
+        .link(CUDNN_ATTR_OPERATION_POINTWISE_XDESC, {operands.front()});
+    if (operands.size() > 1) operation.link(CUDNN_ATTR_OPERATION_POINTWISE_BDESC, {operands.back()});
+    operations_.push_back(operation.link(CUDNN_ATTR_OPERATION_POINTWISE_YDESC, {output}).finish());
+    return output;
+  }
+
+  const PeerInputs& in_;
+  std::int64_t last_id_ = 0;
+  Sizes ids_;
+  std::vector<void*> pointers_;
+  std::vector<Part> operations_;
+  Part graph_{CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR};
+};
+
+}  // namespace
+
+std::vector<Peer> conv2d_peers(const PeerInputs& inputs) {
+  const Graph graph(inputs);
+  std::vector<Part> plans = graph.plans(CUDNN_HEUR_MODE_A, searched_plans);
+  for (const Part& plan : graph.plans(CUDNN_HEUR_MODE_FALLBACK, plans.empty() ? searched_plans : 1))
+    plans.push_back(plan);
+  std::int64_t bytes = 0;
+  for (const Part& plan : plans) bytes = std::max(bytes, Graph::workspace_bytes(plan));
+  const auto workspace = std::make_shared<DeviceMemory>(static_cast<std::size_t>(bytes));
+  const Part arguments = graph.arguments(workspace->pointer());
+  std::vector<Peer> peers;
+  peers.reserve(plans.size());
+  for (const Part& plan : plans) {
+    peers.push_back(
+        {peers.empty() ? "cuDNN heuristic" : "cuDNN search", [plan, arguments, workspace, stream = inputs.stream] {
+           Part::require(cudnnBackendExecute(handle(stream), plan.get(), arguments.get()));
+         }});
+  }
+  return peers;
+}
+
+}  // namespace foretune
