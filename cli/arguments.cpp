@@ -114,7 +114,8 @@ void declare_commands(CLI::App& app, Arguments& a) {
       .kernel().db().model().device().problems().searching().timing().replay()
       .flag("--live", a.live, "Also time the predicted configuration and the winner afresh, on the GPU")
       .option("--only", a.only, "", "Score only test problems, or only the others that were held out").among({"test", "holdout"});
-  command("bench", "Time predicted configurations against vendor libraries, on the GPU").kernel().problems().model().timing();
+  command("bench", "Time predicted configurations against vendor libraries, on the GPU").kernel().problems().model().timing()
+      .option("--winners", a.db, "DB", "Time this database's winners instead of predictions");
   command("tune", "Collect, train and compare in one go")
       .kernel().db().option("--out", a.out, "MODEL", "The model file to write").collecting().device().training();
   command("compile", "Build binaries ahead of time, with no GPU needed")

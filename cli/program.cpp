@@ -1,6 +1,7 @@
 #include "cli/program.hpp"
 
 #include <fmt/core.h>
+#include <sys/resource.h>
 
 #include <cstdio>
 
@@ -26,6 +27,12 @@ std::string helper_program(const std::string& name) {
   if (std::filesystem::exists(path)) return path;
   throw Error(fmt::format("{} is missing. It is built where {} found; scripts/setup says more", path.string(),
                           name == "foretune-train" ? "LibTorch is" : "cuDNN and cuBLAS are"));
+}
+
+std::int64_t peak_memory_bytes(Whose whose) {
+  rusage usage{};
+  ::getrusage(whose == Whose::own ? RUSAGE_SELF : RUSAGE_CHILDREN, &usage);
+  return std::int64_t{usage.ru_maxrss} * 1024;
 }
 
 }  // namespace foretune

@@ -15,4 +15,7 @@ int run_program(int count, const char* const* words, const std::function<int(con
 /// The path of foretune-train or foretune-bench. Throws Error, saying what it needs, if it was not built.
 std::string helper_program(const std::string& name);
 
+enum class Whose : std::uint8_t { own, children };
+std::int64_t peak_memory_bytes(Whose whose);
+
 }  // namespace foretune

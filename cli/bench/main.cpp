@@ -68,6 +68,26 @@ void print_cases(const Spec& spec, const std::vector<Case>& cases) {
   print_table(rows, 2);
 }
 
+using Chooser = std::function<Record(const Problem&)>;
+
+Chooser chooser_for(const Target& target, const Device& device, const Arguments& arguments) {
+  const std::shared_ptr<const Spec> spec = target.runnable().spec;
+  if (arguments.db.empty()) {
+    return [spec, predictor = make_predictor(require_models(target, arguments.model), device)](const Problem& problem) {
+      return predictor.predict(to_record(*spec, problem)).configuration();
+    };
+  }
+  const Store store = Store::read(arguments.db);
+  const Table table = table_of(store, target, select_series(store, target.name, {device.name}));
+  std::map<Problem, Record> winners;
+  for (const Sweep& sweep : table.sweeps) winners[sweep.problem] = to_record(*spec, table.configurations[sweep.winner]);
+  return [spec, winners, origin = store.origin()](const Problem& problem) {
+    if (!winners.contains(problem))
+      throw InputError(fmt::format("{} has no sweep of {}", origin, describe(*spec, problem)));
+    return winners.at(problem);
+  };
+}
+
 int bench(const Arguments& arguments) {
   const Target target = find_target(arguments);
   const Kernel& kernel = target.runnable();
@@ -79,7 +99,7 @@ int bench(const Arguments& arguments) {
   const RigSettings settings = rig_settings(arguments);
   Harness harness(settings.gpu);
   check_problems(spec, harness.device(), problems);
-  const Predictor predictor = make_predictor(require_models(target, arguments.model), harness.device());
+  const Chooser choose = chooser_for(target, harness.device(), arguments);
   Timer timer(harness, settings);
   const Ceilings ceilings = measure_ceilings(harness, timer);
 
@@ -88,8 +108,7 @@ int bench(const Arguments& arguments) {
   for (const ListedProblem& listed : problems) {
     Workload workload(harness, kernel, listed);
     Evaluator evaluator = workload.evaluator();
-    const Configuration configuration =
-        evaluator.bind(predictor.predict(to_record(spec, listed.problem)).configuration()).value();
+    const Configuration configuration = evaluator.bind(choose(listed.problem)).value();
     // NOLINTNEXTLINE(performance-no-int-to-ptr)
     const auto peers =
         make_peers({evaluator, [&](std::string_view name) { return reinterpret_cast<void*>(workload.address(name)); },
@@ -121,6 +140,7 @@ int bench(const Arguments& arguments) {
                               {"best_speedup", fastest->speedup()},
                               {"cache", to_string(settings.cache)},
                               {"timer", timer.name()},
+                              {"configurations", arguments.db.empty() ? "predicted" : "measured winners"},
                               {"copy_gb_per_s", ceilings.bytes_per_us / 1e3},
                               {"tensor_tflops", ceilings.tensor_operations_per_us / 1e6},
                               {"fp32_tflops", ceilings.fp32_operations_per_us / 1e6},

@@ -1,9 +1,9 @@
 #include <fmt/core.h>
-#include <sys/resource.h>
 
 #include "cli/commands/commands.hpp"
 #include "cli/console.hpp"
 #include "cli/inputs.hpp"
+#include "cli/program.hpp"
 #include "collector/collector.hpp"
 #include "collector/sampling.hpp"
 #include "datasets/shipped.hpp"
@@ -77,12 +77,6 @@ std::vector<CollectTask> choose_tasks(const Target& target, const Station& stati
   for (ListedProblem& problem : sample_problems(kernel, device, count, arguments.seed, test_groups))
     tasks.push_back({std::move(problem), false});
   return tasks;
-}
-
-std::int64_t peak_memory_bytes(int who) {
-  rusage usage{};
-  ::getrusage(who, &usage);
-  return std::int64_t{usage.ru_maxrss} * 1024;
 }
 
 }  // namespace
@@ -164,8 +158,8 @@ void collect_command(const Arguments& arguments) {
        {"compile_seconds", report.compile_seconds},
        {"pairs_per_second", static_cast<double>(report.pairs) / (report.seconds - report.compile_seconds)},
        {"pairs_per_second_under_50_us", static_cast<double>(report.short_pairs) / report.short_seconds},
-       {"peak_memory_bytes", peak_memory_bytes(RUSAGE_SELF)},
-       {"worker_peak_memory_bytes", peak_memory_bytes(RUSAGE_CHILDREN)}}));
+       {"peak_memory_bytes", peak_memory_bytes(Whose::own)},
+       {"worker_peak_memory_bytes", peak_memory_bytes(Whose::children)}}));
 }
 
 }  // namespace foretune

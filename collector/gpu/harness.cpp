@@ -32,7 +32,10 @@ const SourceFile& source() {
   return file;
 }
 
-Unit unit_named(const char* function) { return {source().name(), function, {}, {}}; }
+// Without the flag, NVRTC takes a lambda with template parameters for a host function.
+Unit unit_named(const char* function) {
+  return {source().name(), function, {}, {"--device-as-default-execution-space"}};
+}
 
 Device started(int gpu) {
   use_gpu(gpu);

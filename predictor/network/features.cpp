@@ -25,12 +25,8 @@ float fast_log2(float x) {
          t * (2.88539008F + t2 * (0.96179669F + t2 * (0.57707802F + t2 * (0.41219858F + t2 * 0.35F))));
 }
 
-double as_number(Kind kind, Slot slot) {
-  return slot == poison ? 0 : kind == Kind::real ? real_of(slot) : static_cast<double>(slot);
-}
-
 float* write_number(const Token& token, Slot slot, float* out) {
-  const float x = token.scaling(as_number(token.kind, slot));
+  const float x = token.scaling(number_of(token.kind, slot));
   *out++ = x;
   for (std::size_t i = 1; i < token.knots.size(); ++i) {
     *out++ = std::clamp((x - token.knots[i - 1]) / (token.knots[i] - token.knots[i - 1]), 0.0F, 1.0F);
@@ -80,10 +76,6 @@ std::vector<NamedNode> token_sources(const Spec& spec) {
   return sources;
 }
 
-double number_at(const Spec& spec, Node node, const Slot* slots) {
-  return as_number(spec.program[node].kind, slots[node]);
-}
-
 Featurizer::Featurizer(const Spec& spec, const Encoding& encoding, const Device& device, std::size_t device_index)
     : spec_(&spec), encoding_(&encoding), device_index_(device_index) {
   const std::vector<NamedNode> sources = token_sources(spec);
@@ -114,7 +106,7 @@ bool Featurizer::problem(const Slot* slots, float* out) const {
       for (std::size_t word = 0; word < token.width(); ++word) *out++ = input.words[word] == slot ? 1 : 0;
       continue;
     }
-    const double number = as_number(token.kind, slot);
+    const double number = number_of(token.kind, slot);
     if (input.is_field && (number < token.min || number > token.max)) in_range = false;
     if (!token.knots.empty()) out = write_number(token, slot, out);
   }
@@ -124,7 +116,8 @@ bool Featurizer::problem(const Slot* slots, float* out) const {
 
 void Featurizer::candidate(const Slot* slots, float* out) const {
   for (std::size_t i = 0; i < candidate_nodes_.size(); ++i) {
-    out[i] = encoding_->candidate_features[i].scaling(number_at(*spec_, candidate_nodes_[i], slots));
+    const Node node = candidate_nodes_[i];
+    out[i] = encoding_->candidate_features[i].scaling(number_of(spec_->program[node].kind, slots[node]));
   }
 }
 

@@ -60,8 +60,10 @@ struct Encoding {
 
 /// Every token that a spec offers, with the node that gives its value.
 std::vector<NamedNode> token_sources(const Spec& spec);
-/// A node's value as a number; 0 if it is poisoned.
-double number_at(const Spec& spec, Node node, const Slot* slots);
+/// A slot as a number; 0 if it is poisoned.
+inline double number_of(Kind kind, Slot slot) {
+  return slot == poison ? 0 : kind == Kind::real ? real_of(slot) : static_cast<double>(slot);
+}
 
 class Featurizer {
  public:

@@ -1,0 +1,72 @@
+#include "model/train.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "cli/console.hpp"
+#include "cli/inputs.hpp"
+#include "cli/program.hpp"
+#include "cli/train/commands.hpp"
+#include "datasets/split.hpp"
+#include "predictor/base/files.hpp"
+
+namespace foretune {
+namespace {
+
+constexpr double default_holdout = 0.2;
+
+std::vector<std::size_t> sweeps_to_learn(const Table& table, const Arguments& arguments) {
+  const bool has_tests =
+      std::any_of(table.sweeps.begin(), table.sweeps.end(), [](const Sweep& sweep) { return sweep.is_test; });
+  const double holdout = arguments.holdout.value_or(has_tests ? 0 : default_holdout);
+  std::vector<std::size_t> chosen = training_sweeps(table, holdout);
+  if (!chosen.empty()) return chosen;
+  throw InputError(training_sweeps(table, 0).empty()
+                       ? "every measured problem is a test problem; collect others to train on"
+                       : fmt::format("a holdout of {} leaves no problem to train on; give --holdout 0", holdout));
+}
+
+}  // namespace
+
+void train_command(const Arguments& arguments) {
+  const auto start = std::chrono::steady_clock::now();
+  if (arguments.holdout && !(*arguments.holdout >= 0 && *arguments.holdout < 1))
+    throw InputError("--holdout is a fraction: at least 0, and under 1");
+  TrainSettings settings{.seed = arguments.seed, .on_gpu = arguments.train_on == "cuda"};
+  settings.set(arguments.settings);
+  const Target target = find_target(arguments);
+  const std::shared_ptr<const Model> earlier = arguments.from.empty() ? nullptr : read_model(arguments.from);
+  const Table table = [&] {
+    const Store store = open_measurements(target, arguments);
+    check_output(arguments.out, {store.origin()});
+    return table_of(store, target, select_series(store, target.name, selection_of(arguments)));
+  }();
+  const std::vector<std::size_t> chosen = sweeps_to_learn(table, arguments);
+
+  std::optional<ProgressBar> bar(std::in_place, "training");
+  const auto model = train(table, chosen, settings, earlier.get(),
+                           [&](double done, double loss) { bar->update(done, fmt::format("loss {:.3f}", loss)); });
+  bar.reset();
+  const auto learnt = static_cast<std::size_t>(model->provenance["problems"].integer());
+  if (learnt < chosen.size())
+    note(fmt::format("{} problems were left out: their configurations break a rule, or failed elsewhere",
+                     chosen.size() - learnt));
+  const std::string bytes = encode_model(*model);
+  publish_file(arguments.out, bytes);
+
+  const double seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  if (!arguments.json) {
+    return fmt::print("trained on {} problems in {}, with {} kept out; wrote {} ({} bytes)\n", learnt,
+                      duration_text(seconds), table.sweeps.size() - chosen.size(), arguments.out, bytes.size());
+  }
+  print_json(Document::table({{"model", arguments.out},
+                              {"bytes", bytes.size()},
+                              {"problems", learnt},
+                              {"held_out", table.sweeps.size() - chosen.size()},
+                              {"seconds", seconds},
+                              {"peak_memory_bytes", peak_memory_bytes(Whose::own)},
+                              {"settings", model->provenance["settings"]}}));
+}
+
+}  // namespace foretune

@@ -1,0 +1,47 @@
+// The training settings. One set of defaults serves every table; docs/model.md explains them.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+
+#include "predictor/base/document.hpp"
+
+namespace foretune {
+
+struct TrainSettings {
+  std::uint64_t seed = 0;
+  bool on_gpu = false;
+
+  std::size_t knots = 6;
+  std::size_t encoder_width = 96;
+  std::size_t encoder_layers = 2;
+  std::size_t state_width = 64;
+  /// 0 leaves the scorer out.
+  std::size_t scorer_width = 64;
+  std::size_t scorer_layers = 2;
+
+  /// 0 lets the size of the table decide.
+  std::size_t steps = 0;
+  std::size_t batch = 0;
+  /// How many of a problem's configurations the scorer sees in one step.
+  std::size_t candidates = 48;
+  double learning_rate = 4e-3;
+  double weight_decay = 0.1;
+  double dropout = 0.1;
+  /// The decoder's target is in proportion to share^(1 / temperature).
+  double temperature = 0.03;
+  double scorer_temperature = 0.05;
+  double scorer_weight = 1;
+  double regression_weight = 10;
+
+  std::size_t beam = 16;
+  double margin = 6;
+  double decoder_weight = 0.003;
+
+  /// From words such as "beam=8". Throws InputError.
+  void set(std::span<const std::string> assignments);
+  Document to_document() const;
+};
+
+}  // namespace foretune

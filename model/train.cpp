@@ -1,0 +1,131 @@
+#include "model/train.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "foretune/error.hpp"
+#include "model/fit_encoding.hpp"
+#include "model/initial_weights.hpp"
+#include "predictor/base/text.hpp"
+#include "predictor/space/enumerate.hpp"
+
+namespace foretune {
+namespace {
+
+constexpr std::size_t example_problems = 12;
+
+// A configuration that failed anywhere is never predicted. One that only test problems verified may be: that tells
+// nothing of their times.
+std::vector<bool> usable_configurations(const Table& table) {
+  std::vector<bool> usable(table.configurations.size(), !table.has_timings());
+  for (const Sweep& sweep : table.sweeps) {
+    for (const Timing& timing : sweep.timings) usable[timing.configuration] = !table.condemned[timing.configuration];
+  }
+  return usable;
+}
+
+Curriculum curriculum_of(const Table& table, const std::vector<std::size_t>& chosen, const std::vector<bool>& usable) {
+  Curriculum curriculum{table.configurations, {}};
+  for (const std::size_t index : chosen) {
+    const Sweep& sweep = table.sweeps[index];
+    Lesson lesson{sweep.problem, sweep.device, {}, sweep.is_complete};
+    std::vector<Timing> timings = sweep.timings.empty() ? std::vector<Timing>{{sweep.winner, 1}} : sweep.timings;
+    std::erase_if(timings, [&](const Timing& timing) { return !usable[timing.configuration]; });
+    std::stable_sort(timings.begin(), timings.end(),
+                     [](const Timing& a, const Timing& b) { return a.time_us < b.time_us; });
+    for (const Timing& timing : timings)
+      lesson.results.push_back({timing.configuration, std::log(timings.front().time_us) - std::log(timing.time_us)});
+    if (!lesson.results.empty()) curriculum.lessons.push_back(std::move(lesson));
+  }
+  return curriculum;
+}
+
+void list_configurations(const Table& table, const std::vector<bool>& usable, Model& model) {
+  for (std::size_t i = 0; table.has_timings() && i < usable.size(); ++i) {
+    if (!usable[i]) continue;
+    model.configurations.push_back(table.configurations[i]);
+    for (const auto& [architecture, by_position] : table.resources)
+      model.resources[architecture].push_back(by_position[i]);
+  }
+  Evaluator evaluator(*table.spec, table.devices.front());
+  const auto fallback = default_configuration(evaluator);
+  const auto position = fallback ? table.find(*fallback) : std::nullopt;
+  model.default_is_sound = !position || !table.condemned[*position];
+}
+
+void record_lessons(const Curriculum& curriculum, Model& model) {
+  const Spec& spec = *model.spec;
+  const bool has_hidden =
+      std::any_of(spec.fields.begin(), spec.fields.end(), [](const auto& field) { return field.hidden; });
+  model.winners.resize(model.devices.size());
+  std::set<std::uint64_t> groups(model.trained_groups.begin(), model.trained_groups.end());
+  const std::size_t stride = curriculum.lessons.size() / example_problems + 1;
+  for (std::size_t i = 0; i < curriculum.lessons.size(); ++i) {
+    const Lesson& lesson = curriculum.lessons[i];
+    groups.insert(group_hash(spec, lesson.problem, model.devices[lesson.device].name));
+    // A winner that depends on what a caller cannot know is no answer to a caller.
+    if (lesson.is_complete && !has_hidden) {
+      model.winners[lesson.device][problem_hash(spec, lesson.problem)] =
+          curriculum.configurations[lesson.results.front().configuration];
+    }
+    if (i % stride == 0) model.examples.push_back(lesson.problem);
+  }
+  model.trained_groups.assign(groups.begin(), groups.end());
+}
+
+Document provenance_of(const Table& table, std::size_t problems, const TrainSettings& settings) {
+  Document::Array sources;
+  for (const Series& series : table.series) {
+    sources.push_back(Document::table({{"device", series.device.name},
+                                       {"source_hash", series.source_hash},
+                                       {"cache", series.cache},
+                                       {"timer", series.timer}}));
+  }
+  Document::Array toolchains;
+  for (const Toolchain& used : table.toolchains)
+    toolchains.push_back(Document::table({{"compiler", used.compiler}, {"driver", used.driver}}));
+  return Document::table(
+      {{"problems", problems}, {"series", sources}, {"toolchains", toolchains}, {"settings", settings.to_document()}});
+}
+
+// Small tables are gone through more often, and large ones in larger batches.
+void fit_to_size(std::size_t examples, TrainSettings& settings) {
+  const double root = std::sqrt(static_cast<double>(examples));
+  if (settings.batch == 0) settings.batch = static_cast<std::size_t>(std::clamp(root, 16.0, 128.0));
+  if (settings.steps == 0) settings.steps = static_cast<std::size_t>(std::clamp(200 * root, 500.0, 20'000.0));
+}
+
+}  // namespace
+
+std::shared_ptr<Model> train(const Table& table, const std::vector<std::size_t>& chosen, TrainSettings settings,
+                             const Model* earlier, const FitProgress& progress) {
+  const std::vector<bool> usable = usable_configurations(table);
+  const Curriculum curriculum = curriculum_of(table, chosen, usable);
+  if (curriculum.lessons.empty())
+    throw InputError(concat("every configuration of ", table.spec->name, " that has a time failed on another problem"));
+
+  const auto model = std::make_shared<Model>();
+  model->spec = table.spec;
+  model->devices = table.devices;
+  model->search = {settings.beam, static_cast<float>(settings.margin), static_cast<float>(settings.decoder_weight),
+                   table.has_timings() && settings.scorer_width > 0};
+  // What an earlier model saw on these devices is not new to this one.
+  if (earlier != nullptr && earlier->devices == table.devices) model->trained_groups = earlier->trained_groups;
+  list_configurations(table, usable, *model);
+  record_lessons(curriculum, *model);
+  model->encoding = fit_encoding(*model, curriculum, settings, earlier != nullptr ? &earlier->encoding : nullptr);
+
+  const std::vector<Example> examples = make_examples(*model, curriculum, settings);
+  if (examples.empty())
+    throw InputError(concat("no measured configuration of ", table.spec->name, " obeys the spec's rules"));
+  fit_to_size(examples.size(), settings);
+  model->weights =
+      earlier != nullptr ? inherited_weights(*model, *earlier, settings) : initial_weights(*model, settings);
+  Batches batches(*model, examples, settings);
+  fit(model->weights, batches, settings, progress);
+  model->provenance = provenance_of(table, examples.size(), settings);
+  return model;
+}
+
+}  // namespace foretune
