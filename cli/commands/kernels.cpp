@@ -1,6 +1,7 @@
 #include "cli/commands/commands.hpp"
 #include "cli/console.hpp"
 #include "cli/inputs.hpp"
+#include "foretune/gpu.hpp"
 #include "predictor/base/text.hpp"
 
 namespace foretune {
@@ -36,7 +37,10 @@ void kernels_command(const Arguments& arguments) {
       if (!series.empty()) add(*series.front().spec, devices);
     }
   }
-  if (arguments.json) return print_json(Document::table({{"kernels", listed}}));
+  if (arguments.json) {
+    return print_json(
+        Document::table({{"kernels", listed}, {"gpu", has_gpu() ? Document(current_device().name) : Document()}}));
+  }
   print_table(rows, 3);
 }
 

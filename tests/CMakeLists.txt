@@ -1,0 +1,21 @@
+find_package(Catch2 3 QUIET)
+if(NOT Catch2_FOUND)
+  include(FetchContent)
+  FetchContent_Declare(Catch2 GIT_REPOSITORY https://github.com/catchorg/Catch2.git GIT_TAG v3.4.0 GIT_SHALLOW ON)
+  FetchContent_MakeAvailable(Catch2)
+  list(APPEND CMAKE_MODULE_PATH ${catch2_SOURCE_DIR}/extras)
+endif()
+include(Catch)
+
+file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
+foretune_program(foretune-tests ${sources})
+target_compile_options(foretune-tests PRIVATE -O0) # the work is in the libraries, and this compiles much faster
+target_precompile_headers(foretune-tests PRIVATE support/testing.hpp)
+target_compile_definitions(foretune-tests PRIVATE "FORETUNE_SOURCE=\"${PROJECT_SOURCE_DIR}\"")
+target_link_libraries(foretune-tests PRIVATE foretune::cli foretune::model_data foretune::spec_reader Catch2::Catch2WithMain)
+add_dependencies(foretune-tests foretune foretune-train)
+
+# Tests that use the GPU run one at a time, because some of them measure.
+set(properties SKIP_RETURN_CODE 4 TIMEOUT 900 ENVIRONMENT FORETUNE_CACHE=${PROJECT_BINARY_DIR}/cache)
+catch_discover_tests(foretune-tests TEST_SPEC "~[gpu]" PROPERTIES ${properties})
+catch_discover_tests(foretune-tests TEST_SPEC "[gpu]" PROPERTIES ${properties} LABELS gpu RUN_SERIAL ON)

@@ -1,0 +1,70 @@
+#include "datasets/store/store.hpp"
+#include "tests/support/command.hpp"
+#include "tests/support/gpu.hpp"
+#include "tests/support/toy.hpp"
+
+namespace foretune::testing {
+
+TEST_CASE("kernels with a tensor map and with a CSR operand are swept and verified", "[gpu]") {
+  const std::string name = GENERATE("row_sum", "spmv", "transpose");
+  require_gpu(name == "transpose" ? 90 : 0);
+  const Folder folder;
+  const Document report = json_of(
+      {"collect", source_file("tests/kernels/specs/" + name + ".toml"), "--db", folder / "a.db", "--samples", "12"});
+  CHECK(report["sweeps_done"].integer() == 12);
+  CHECK(report["outcomes"]["ok"].integer() == report["pairs"].integer());
+}
+
+TEST_CASE("broken configurations are each recorded under their own cause, and none can be predicted", "[gpu]") {
+  require_gpu();
+  const Folder folder;
+  const std::string spec = source_file("tests/kernels/specs/faulty.toml");
+  json_of({"collect", spec, "--db", folder / "a.db", "--samples", "1", "--timeout", "300ms"});
+  std::map<std::string, std::string> outcomes;
+  Store::read(folder / "a.db")
+      .database()
+      .query("SELECT json_extract(parameters, '$.FAULT'), outcome FROM results", {},
+             [&](const Row& row) { outcomes[std::string(row.text(0))] += row.text(1); });
+  CHECK(outcomes == std::map<std::string, std::string>{{"none", "okok"},
+                                                       {"syntax", "compile_error"},
+                                                       {"past_the_end", "out_of_bounds"},
+                                                       {"wild_address", "out_of_bounds"},
+                                                       {"input", "out_of_bounds"},
+                                                       {"trap", "crash"},
+                                                       {"spin", "timeout"},
+                                                       {"half", "incomplete_output"},
+                                                       {"not_a_number", "nan_output"},
+                                                       {"wrong", "wrong_result"}});
+  if (!std::filesystem::exists(foretune_with({}).front() + "-train")) return;
+  json_of({"train", spec, "--db", folder / "a.db", "--out", folder / "m.ftm", "--holdout", "0", "--set", "steps=10"});
+  const Choice choice = Predictor::load(folder / "m.ftm").predict({{"count", 5000}}, {.top = 20});
+  CHECK(choice.value("FAULT") == Value("none"));
+  REQUIRE(choice.alternatives().size() == 1);
+  CHECK(choice.alternatives()[0][0].value == Value("none"));
+}
+
+TEST_CASE("a new comment costs no measurement, and changed code is measured again", "[gpu]") {
+  require_gpu();
+  const Folder folder;
+  const std::string source = contents_of(source_file("tests/kernels/specs/spmv.cu"));
+  const std::string spec = folder.write("spmv.toml", contents_of(source_file("tests/kernels/specs/spmv.toml")));
+  const auto pairs_with = [&](const std::string& text) {
+    folder.write("spmv.cu", text);
+    return json_of({"collect", spec, "--db", folder / "a.db", "--samples", "3"})["pairs"].integer();
+  };
+  CHECK(pairs_with(source) == 18);
+  CHECK(pairs_with("// Something else.\n" + source) == 0);
+  CHECK(pairs_with(replaced(source, "float sum = 0;", "float sum = 0;\n  if (Lanes == 4) __nanosleep(1);")) == 6);
+}
+
+TEST_CASE("events and a warm cache are kept apart from other measurements", "[gpu]") {
+  require_gpu();
+  const Folder folder;
+  const Words collect = {"collect", source_file("tests/kernels/specs/spmv.toml"), "--db", folder / "a.db", "--samples",
+                         "2"};
+  for (const Words& extra : {Words{}, Words{"--cache", "warm"}, Words{"--timer", "events"}})
+    CHECK(json_of(collect + extra)["outcomes"]["ok"].integer() == 12);
+  CHECK(Store::read(folder / "a.db").series("spmv").size() == 3);
+}
+
+}  // namespace foretune::testing

@@ -1,0 +1,110 @@
+#include "foretune/conv2d.hpp"
+
+#include "foretune/runner.hpp"
+#include "tests/support/command.hpp"
+#include "tests/support/gpu.hpp"
+
+namespace foretune::testing {
+namespace {
+
+struct Convolution {
+  explicit Convolution(const Conv2dShape& of, std::size_t shift = 0)
+      : shape(of),
+        type(of.dtype == DataType::fp16 ? ElementType::fp16 : ElementType::bf16),
+        input(Array::random(type, of.n * of.h * of.w * of.c, 1, shift)),
+        weights(Array::random(type, of.k * of.r * of.s * of.c / of.groups, 2, shift)),
+        output(Array::blank(type, of.n * of.out_h() * of.out_w() * of.k, shift)) {}
+
+  // Calls `visit` with the positions in input, weights and output of each product.
+  void for_each_product(const std::function<void(std::int64_t, std::int64_t, std::int64_t)>& visit) const {
+    const std::int64_t channels = shape.c / shape.groups;
+    const std::int64_t depth = shape.r * shape.s * channels;
+    for (std::int64_t out = 0; out < std::ssize(output.values); ++out) {
+      const std::int64_t filter = out % shape.k;
+      const std::int64_t line = out / shape.k / shape.out_w();
+      for (std::int64_t tap = 0; tap < shape.r * shape.s; ++tap) {
+        const std::int64_t y = line % shape.out_h() * shape.stride_h - shape.pad_h + tap / shape.s * shape.dilation_h;
+        const std::int64_t x =
+            out / shape.k % shape.out_w() * shape.stride_w - shape.pad_w + tap % shape.s * shape.dilation_w;
+        if (y < 0 || y >= shape.h || x < 0 || x >= shape.w) continue;
+        const std::int64_t in = ((line / shape.out_h() * shape.h + y) * shape.w + x) * shape.c +
+                                filter / (shape.k / shape.groups) * channels;
+        for (std::int64_t c = 0; c < channels; ++c) visit(in + c, filter * depth + tap * channels + c, out);
+      }
+    }
+  }
+
+  std::vector<double> expected() const {
+    std::vector<double> sums(output.values.size());
+    for_each_product([&](auto in, auto weight, auto out) { sums[out] += input.values[in] * weights.values[weight]; });
+    return sums;
+  }
+
+  double tolerance() const { return type == ElementType::fp16 ? 1e-3 : 8e-3; }
+
+  Conv2dShape shape;
+  ElementType type;
+  Array input;
+  Array weights;
+  Array output;
+};
+
+const std::vector<Conv2dShape> awkward_shapes = {
+    {.n = 1, .c = 1, .h = 1, .w = 1, .k = 1},
+    {.n = 2, .c = 3, .h = 19, .w = 23, .k = 17, .r = 7, .s = 7, .pad_h = 3, .pad_w = 3, .stride_h = 2, .stride_w = 2},
+    {.n = 3, .c = 72, .h = 9, .w = 5, .k = 40, .r = 3, .s = 2, .pad_h = 4, .stride_w = 3, .dilation_h = 2},
+    {.n = 1, .c = 520, .h = 5, .w = 5, .k = 24, .r = 3, .s = 3, .pad_h = 1, .pad_w = 1, .dtype = DataType::bf16},
+    {.n = 2, .c = 48, .h = 11, .w = 7, .k = 36, .r = 3, .s = 3, .pad_w = 1, .groups = 6},
+    {.n = 2, .c = 40, .h = 13, .w = 9, .k = 40, .r = 5, .s = 5, .pad_h = 2, .pad_w = 2, .groups = 40}};
+
+}  // namespace
+
+TEST_CASE("conv2d matches a double-precision convolution, also on sliced tensors", "[gpu]") {
+  require_gpu(80);
+  for (std::size_t i = 0; i < 2 * awkward_shapes.size(); ++i) {
+    INFO("case " << i);
+    Convolution each(awkward_shapes[i / 2], i % 2);
+    conv2d(each.input.data(), each.weights.data(), each.output.data(), each.shape);
+    CHECK(largest_error(each.output.fetch(), each.expected()) < each.tolerance());
+  }
+}
+
+TEST_CASE("conv2d fuses bias, a residual in place and ReLU", "[gpu]") {
+  require_gpu(80);
+  for (const Conv2dShape& shape : awkward_shapes) {
+    Convolution each(shape);
+    const Array bias = Array::random(each.type, shape.k, 3);
+    each.output = Array::random(each.type, each.output.values.size(), 4);
+    std::vector<double> expected = each.expected();
+    for (std::size_t i = 0; i < expected.size(); ++i)
+      expected[i] = std::max(expected[i] + bias.values[i % shape.k] + each.output.values[i], 0.0);
+    conv2d(each.input.data(), each.weights.data(), each.output.data(), shape, nullptr,
+           {bias.data(), each.output.data(), true});
+    CHECK(largest_error(each.output.fetch(), expected) < each.tolerance());
+  }
+}
+
+TEST_CASE("conv2d's first call can be captured into a graph, workspace and all", "[gpu]") {
+  require_gpu(80);
+  Runner::builtin("conv2d").set_options({.pinned = {{"REDUCE", "workspace"}}});
+  Convolution each({.n = 1, .c = 512, .h = 4, .w = 4, .k = 32, .r = 3, .s = 3});
+  const OwnedStream stream = make_stream();
+  const OwnedGraph graph = capture_graph(stream.get(), [&] {
+    conv2d(each.input.data(), each.weights.data(), each.output.data(), each.shape, stream.get());
+  });
+  CHECK(prepare_conv2d(each.shape).workspace_bytes() > 0);
+  Runner::builtin("conv2d").set_options({});
+  for (int replay = 0; replay < 3; ++replay) check(cuda().cuGraphLaunch(graph.get(), stream.get()), "replaying");
+  CHECK(largest_error(each.output.fetch(stream.get()), each.expected()) < each.tolerance());
+}
+
+TEST_CASE("every configuration of conv2d matches the reference on awkward shapes", "[gpu]") {
+  require_gpu(80);
+  const Folder folder;
+  const Document report = json_of(
+      {"collect", "conv2d", "--db", folder / "a.db", "--problems", source_file("tests/kernels/awkward/conv2d.txt")});
+  CHECK(report["sweeps_done"].integer() == report["sweeps"].integer());
+  CHECK(report["outcomes"]["ok"].integer() == report["pairs"].integer());
+}
+
+}  // namespace foretune::testing

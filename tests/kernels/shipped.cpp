@@ -1,0 +1,141 @@
+// What every built-in kernel's shipped model and measurements promise.
+#include <catch2/generators/catch_generators_range.hpp>
+
+#include "collector/builds.hpp"
+#include "collector/carry_over.hpp"
+#include "collector/sampling.hpp"
+#include "collector/station.hpp"
+#include "datasets/shipped.hpp"
+#include "datasets/table.hpp"
+#include "foretune/gpu.hpp"
+#include "kernels/models.hpp"
+#include "predictor/base/random.hpp"
+#include "predictor/space/enumerate.hpp"
+#include "tests/support/command.hpp"
+#include "tests/support/gpu.hpp"
+
+namespace foretune::testing {
+namespace {
+
+// Problems that the kernel accepts. A third are like its training problems; the rest are such a problem with some of
+// its fields drawn from the spec's ranges instead, which makes them awkward.
+class RandomProblems {
+ public:
+  RandomProblems(const Kernel& kernel, const Device& device)
+      : spec_(*kernel.spec), evaluator_(spec_, device), typical_(sample_problems(kernel, device, 2000, 77)) {}
+
+  ListedProblem next() {
+    for (;;) {
+      ListedProblem listed = typical_[random_.index(typical_.size())];
+      const Problem wild = bind_problem(spec_, sample_from_ranges(spec_, random_.next()));
+      const double chance = random_.pick({0.05, 0.3, 1.0});
+      for (std::size_t i = 0; i < wild.values.size(); ++i) {
+        if (random_.chance(chance)) listed.problem.values[i] = wild.values[i];
+      }
+      evaluator_.set_problem(listed.problem);
+      if (evaluator_.broken_rule(0) == nullptr) return listed;
+    }
+  }
+
+  /// At the last problem.
+  Evaluator& evaluator() { return evaluator_; }
+
+ private:
+  const Spec& spec_;
+  Evaluator evaluator_;
+  std::vector<ListedProblem> typical_;
+  Random random_{1};
+};
+
+Configuration predicted_for(const Predictor& predictor, const ListedProblem& listed, Evaluator& evaluator) {
+  return evaluator.bind(predictor.predict(to_record(evaluator.spec(), listed.problem)).configuration()).value();
+}
+
+}  // namespace
+
+TEST_CASE("predictions for random problems are valid on each device, also by their compiled binaries") {
+  const std::string name = GENERATE(from_range(builtin_kernel_names()));
+  const Device device = Device::named(GENERATE("a100", "l4", "h100"));
+  INFO(name << " on " << device.name);
+  const Kernel kernel = Kernel::builtin(name);
+  const Predictor predictor = builtin_predictor(name, device);
+  Builds builds(foretune_with({"worker"}), kernel, device.architecture, {});
+  RandomProblems problems(kernel, device);
+  const int count = name == "conv2d" ? 100'000 : 10'000;
+  const std::size_t binaries = name == "conv2d" ? 12 : 4;
+  int invalid = 0;
+  for (int i = 0; i < count; ++i) {
+    const ListedProblem listed = problems.next();
+    Evaluator& evaluator = problems.evaluator();
+    const Configuration configuration = predicted_for(predictor, listed, evaluator);
+    invalid += evaluator.broken_rule() != nullptr ? 1 : 0;
+    if (builds.all().size() >= binaries || i >= 1000) continue;
+    const Measurement failure = builds.build(evaluator, std::array{configuration}).front().failure;
+    INFO(describe(*kernel.spec, listed.problem)
+         << ": " << describe(*kernel.spec, configuration) << ": " << failure.detail);
+    CHECK(failure.outcome == Outcome::ok);
+  }
+  CHECK(invalid == 0);
+}
+
+TEST_CASE("predictions for random problems are launched and verified", "[gpu]") {
+  require_gpu(80);
+  const std::string name = GENERATE(from_range(builtin_kernel_names()));
+  const Kernel kernel = Kernel::builtin(name);
+  const Spec& spec = *kernel.spec;
+  Station station(foretune_with({"worker"}), kernel, {});
+  const Predictor predictor = builtin_predictor(name);
+  RandomProblems problems(kernel, predictor.device());
+  for (int launched = 0; launched < (name == "conv2d" ? 1000 : 100);) {
+    const ListedProblem listed = problems.next();
+    Evaluator& evaluator = problems.evaluator();
+    const Configuration configuration = predicted_for(predictor, listed, evaluator);
+    if (evaluator.real(spec.floor_bytes) > 2e8 || evaluator.real(spec.floor_operations) > 2e10) continue;
+    const Measurement result = station.measure(listed, 0, std::array{configuration}).front();
+    INFO(name << ' ' << describe(spec, listed.problem) << ": " << describe(spec, configuration) << ": "
+              << result.detail);
+    CHECK(result.outcome == Outcome::ok);
+    ++launched;
+  }
+}
+
+TEST_CASE("shipped models and measurements have not gone stale") {
+  const std::string name = GENERATE(from_range(builtin_kernel_names()));
+  INFO(name);
+  const Kernel kernel = Kernel::builtin(name);
+  for (const auto& model : shipped_models(name))
+    CHECK(refusal([&] { check_model_matches(*model, *kernel.spec); }).empty());
+  const Store store = Store::read(shipped_measurements(name).value());
+  const Table table = load_table(store, select_series(store, name, {}), kernel.spec);
+  for (const Series& series : table.series)
+    CHECK(changed_binaries(store, series, kernel, 8).value_or(Words{}) == Words{});
+  CHECK(std::all_of(table.sweeps.begin(), table.sweeps.end(), [](const Sweep& sweep) { return sweep.is_complete; }));
+  CHECK(std::count(table.condemned.begin(), table.condemned.end(), true) == 0);
+  const auto tests =
+      std::count_if(table.sweeps.begin(), table.sweeps.end(), [](const Sweep& sweep) { return sweep.is_test; });
+  CHECK(std::ssize(table.sweeps) - tests >= (name == "conv2d" ? 600 : 400));
+}
+
+TEST_CASE("shipped models come near the optimum on their test problems, and beat both baselines") {
+  const std::string name = GENERATE(from_range(builtin_kernel_names()));
+  for (const auto& model : shipped_models(name)) {
+    INFO(name << " on " << model->devices.front().name);
+    const Document scores = json_of({"compare", name, "--device", model->devices.front().name});
+    const double share = scores["model"]["geomean"].real();
+    CHECK(share >= 0.98);
+    CHECK(scores["model"]["p5"].real() >= 0.90);
+    CHECK(1 - share <= (1 - scores["best_fixed"]["geomean"].real()) / 2);
+    CHECK(share > scores["nearest"]["geomean"].real());
+  }
+}
+
+TEST_CASE("all shipped measurements and models stay under 25 MB") {
+  std::uintmax_t bytes = 0;
+  for (const char* folder : {"datasets/shipped", "kernels"}) {
+    for (const auto& entry : std::filesystem::recursive_directory_iterator(source_file(folder)))
+      bytes += entry.is_regular_file() ? entry.file_size() : 0;
+  }
+  CHECK(bytes < 25'000'000);
+}
+
+}  // namespace foretune::testing

@@ -1,0 +1,98 @@
+#include <csignal>
+#include <thread>
+
+#include "tests/support/command.hpp"
+#include "tests/support/toy.hpp"
+
+namespace foretune::testing {
+namespace {
+
+struct Training {
+  explicit Training(const ToyRecording& recording) : database(recording.write(folder / "a.db")) {}
+
+  Words train(const std::string& name, int steps) const {
+    return {"train", toy_spec_file(), "--db", database, "--out", folder / name, "--set", concat("steps=", steps)};
+  }
+  Document compare(const std::string& name) const {
+    return json_of({"compare", toy_spec_file(), "--db", database, "--model", folder / name});
+  }
+
+  Folder folder;
+  std::string database;
+};
+
+}  // namespace
+
+TEST_CASE("a trained model beats both baselines on problems that it never saw") {
+  const Training training({.problems = 500});
+  const Document trained = json_of(training.train("m.ftm", 2000));
+  const Document scores = training.compare("m.ftm");
+  CHECK(scores["problems"].integer() == trained["held_out"].integer());
+  CHECK(scores["problems"].integer() > 50);
+  const double share = scores["model"]["geomean"].real();
+  CHECK(share > 0.99);
+  CHECK(share > scores["nearest"]["geomean"].real());
+  CHECK(share > scores["best_fixed"]["geomean"].real() + 0.05);
+  CHECK(scores["remeasured"].is(Document::Type::null));
+
+  INFO("the predictor's own code and LibTorch choose alike");
+  const Document latency = json_of({"latency", toy_spec_file(), "--model", training.folder / "m.ftm"});
+  CHECK(latency["agreement"].real() > 0.99);
+  CHECK(latency["new_problem_us"].real() < latency["libtorch_us"].real());
+
+  INFO("training goes on from an earlier model");
+  json_of(training.train("more.ftm", 5) + Words{"--from", training.folder / "m.ftm", "--set", "learning_rate=1e-5"});
+  CHECK(training.compare("more.ftm")["model"]["geomean"].real() == Approx(share).margin(0.003));
+}
+
+TEST_CASE("the same seed gives the same model, and the split does not depend on it") {
+  const Training training({.problems = 60});
+  json_of(training.train("a.ftm", 50));
+  json_of(training.train("b.ftm", 50));
+  json_of(training.train("c.ftm", 50) + Words{"--seed", "1"});
+  CHECK(contents_of(training.folder / "a.ftm") == contents_of(training.folder / "b.ftm"));
+  CHECK(contents_of(training.folder / "a.ftm") != contents_of(training.folder / "c.ftm"));
+  CHECK(read_model(training.folder / "a.ftm")->trained_groups == read_model(training.folder / "c.ftm")->trained_groups);
+}
+
+TEST_CASE("test problems are never trained on, and their second sweep is scored") {
+  const Training training({.problems = 60, .tests = 10});
+  json_of(training.train("m.ftm", 20) + Words{"--holdout", "0"});
+  const Document scores = json_of(
+      {"compare", toy_spec_file(), "--db", training.database, "--model", training.folder / "m.ftm", "--only", "test"});
+  CHECK(scores["problems"].integer() == 10);
+  CHECK(scores["remeasured"]["geomean"].real() == 1);
+}
+
+TEST_CASE("a killed training leaves the old model intact") {
+  const Training training({.problems = 30});
+  json_of(training.train("m.ftm", 10));
+  const std::string before = contents_of(training.folder / "m.ftm");
+  Running again(foretune_with(training.train("m.ftm", 1'000'000)));
+  std::this_thread::sleep_for(std::chrono::seconds(2));
+  CHECK(again.kill(SIGKILL).status == 128 + SIGKILL);
+  CHECK(contents_of(training.folder / "m.ftm") == before);
+}
+
+TEST_CASE("bad training input is refused, and nothing is damaged") {
+  const Training training({});
+  const std::string before = contents_of(training.database);
+  CHECK_THAT(complaint_of(training.train("a.db", 10)), contains("not written over"));
+  CHECK_THAT(complaint_of(training.train("no/folder.ftm", 10)), contains("folder.ftm"));
+  CHECK_THAT(complaint_of(training.train("m.ftm", 10) + Words{"--holdout", "1.5"}), contains("--holdout"));
+  CHECK_THAT(complaint_of(training.train("m.ftm", 10) + Words{"--set", "bean=4"}), contains("'beam'"));
+  CHECK_THAT(complaint_of(training.train("m.ftm", 10) + Words{"--device", "a100"}), contains("h100"));
+  CHECK(contents_of(training.database) == before);
+  CHECK_FALSE(std::filesystem::exists(training.folder / "m.ftm"));
+}
+
+TEST_CASE("tune collects, trains and compares in one go") {
+  const Training training({.problems = 60});
+  const Document scores =
+      json_of({"tune", toy_spec_file(), "--replay", training.database, "--db", training.folder / "new.db", "--out",
+               training.folder / "m.ftm", "--set", "steps=200"});
+  CHECK(scores["model"]["geomean"].real() > 0.9);
+  CHECK(Predictor::load(training.folder / "m.ftm").kernel() == "row_sum");
+}
+
+}  // namespace foretune::testing
