@@ -13,7 +13,9 @@ const Runner& runner() {
   return instance;
 }
 
-auto problem_of(const Conv2dShape& shape, const Conv2dEpilogue& epilogue, std::int64_t alignment) {
+auto problem_of(const Conv2dShape& shape, Conv2dDirection direction, const Conv2dEpilogue& epilogue,
+                std::int64_t alignment) {
+  constexpr std::array<std::string_view, 3> directions = {"forward", "backward_data", "backward_weights"};
   return std::to_array<Field>({{"n", shape.n},
                                {"c", shape.c},
                                {"h", shape.h},
@@ -29,23 +31,38 @@ auto problem_of(const Conv2dShape& shape, const Conv2dEpilogue& epilogue, std::i
                                {"dilation_w", shape.dilation_w},
                                {"groups", shape.groups},
                                {"dtype", to_string(shape.dtype)},
+                               {"direction", directions.at(static_cast<std::size_t>(direction))},
                                {"bias", epilogue.bias != nullptr},
                                {"residual", epilogue.residual != nullptr},
                                {"relu", epilogue.relu},
                                {"alignment", alignment}});
 }
 
+void convolve(Conv2dDirection direction, const void* source, const void* factor, void* result, const Conv2dShape& shape,
+              Stream stream, const Conv2dEpilogue& epilogue = {}) {
+  const std::array<const void*, 5> buffers = {source, factor, result, epilogue.bias, epilogue.residual};
+  runner().launch(problem_of(shape, direction, epilogue, common_alignment(buffers)), buffers, stream);
+}
+
 }  // namespace
 
 void conv2d(const void* input, const void* weights, void* output, const Conv2dShape& shape, Stream stream,
             const Conv2dEpilogue& epilogue) {
-  if (shape.n == 0) return;
-  const std::array<const void*, 5> buffers = {input, weights, output, epilogue.bias, epilogue.residual};
-  runner().launch(problem_of(shape, epilogue, common_alignment(buffers)), buffers, stream);
+  if (shape.n != 0) convolve(Conv2dDirection::forward, input, weights, output, shape, stream, epilogue);
 }
 
-Choice prepare_conv2d(const Conv2dShape& shape, const Conv2dEpilogue& epilogue) {
-  return runner().prepare(problem_of(shape, epilogue, 16));
+void conv2d_backward_data(const void* output_gradient, const void* weights, void* input_gradient,
+                          const Conv2dShape& shape, Stream stream) {
+  if (shape.n != 0) convolve(Conv2dDirection::backward_data, output_gradient, weights, input_gradient, shape, stream);
+}
+
+void conv2d_backward_weights(const void* input, const void* output_gradient, void* weight_gradient,
+                             const Conv2dShape& shape, Stream stream) {
+  convolve(Conv2dDirection::backward_weights, input, output_gradient, weight_gradient, shape, stream);
+}
+
+Choice prepare_conv2d(const Conv2dShape& shape, const Conv2dEpilogue& epilogue, Conv2dDirection direction) {
+  return runner().prepare(problem_of(shape, direction, epilogue, 16));
 }
 
 }  // namespace foretune

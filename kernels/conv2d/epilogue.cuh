@@ -1,64 +1,74 @@
 #pragma once
 
 #include "kernels/conv2d/shape.cuh"
-
-// Eight neighbouring filters' sums for one pixel.
-struct Piece {
-  float values[8];
-
-  DEVICE void add(const Element* eight) {
-    const uint4 words = *reinterpret_cast<const uint4*>(eight);
-    const u32 pairs[4] = {words.x, words.y, words.z, words.w};
-#pragma unroll
-    for (int i = 0; i < 4; ++i) {
-      values[2 * i] += unpack<Element>(pairs[i]).x;
-      values[2 * i + 1] += unpack<Element>(pairs[i]).y;
-    }
-  }
-};
+#include "kernels/device/vectors.cuh"
 
 // Unlike fmaxf, keeps a NaN.
-DEVICE float at_least(float x, float floor) {
-  asm("max.NaN.f32 %0, %0, %1;" : "+f"(x) : "f"(floor));
+DEVICE float rectified(float x) {
+  asm("max.NaN.f32 %0, %0, 0f00000000;" : "+f"(x));
   return x;
 }
 
-// Adds bias and residual, applies ReLU, and stores.
+// Adds bias and residual, applies ReLU, and stores. With `partials`, it stores plain sums there instead.
 struct Epilogue {
   const Shape& shape;
-  Element* output;
+  Element* result;
   const Element* bias;
   const Element* residual;
-  int group;
+  int group = 0;
+  float* partials = nullptr;
+  int phase_y = 0;
+  int phase_x = 0;
 
-  // Needs `shape.wide_output`. `filter` counts within the group.
-  DEVICE void store_wide(Piece piece, int pixel, int filter) const {
-    if (pixel >= shape.pixels || filter >= shape.group_filters) return;
-    const int channel = group * shape.group_filters + filter;
-    const int offset = pixel * shape.k + channel;
-    if (bias != nullptr) piece.add(bias + channel);
-    if (residual != nullptr) piece.add(residual + offset);
-    float(&v)[8] = piece.values;
-    if (shape.relu) {
-#pragma unroll
-      for (float& value : v) value = at_least(value, 0);
+  // Of the group's first column in the result; negative if there is no such row.
+  DEVICE int row_offset(int row) const {
+    if (row >= shape.rows) return -1;
+    if (direction == backward_weights) return (group * shape.rows + row) * shape.result_pitch;
+    if (direction == backward_data && shape.stride_h * shape.stride_w > 1) {
+      const auto [image, i, j] = shape.window(row);
+      const int y = i * shape.stride_h + phase_y;
+      const int x = j * shape.stride_w + phase_x;
+      if (y >= shape.h || x >= shape.w) return -1;
+      row = (image * shape.h + y) * shape.w + x;
     }
-    *reinterpret_cast<uint4*>(output + offset) = {pack<Element>(v[0], v[1]), pack<Element>(v[2], v[3]),
-                                                  pack<Element>(v[4], v[5]), pack<Element>(v[6], v[7])};
+    return row * shape.result_pitch + group * shape.columns;
   }
 
-  DEVICE void store(const Piece& piece, int pixel, int filter) const {
-    if (shape.wide_output) return store_wide(piece, pixel, filter);
-    if (pixel >= shape.pixels) return;
-    const int channel = group * shape.group_filters + filter;
-    const int offset = pixel * shape.k + channel;
+  DEVICE bool is_fused() const {
+    return direction == forward && (bias != nullptr || residual != nullptr || shape.relu);
+  }
+
+  // A caller that has asked `is_fused` once for many stores can rule it out here.
+  template <bool MayFuse = true, int Count>
+  DEVICE void finish(float (&values)[Count], int offset, int channel) const {
+    if (partials != nullptr) return store_vector(partials + offset, values);
+    if constexpr (direction == forward && MayFuse) {
+      if (bias != nullptr) add_vector(values, load_vector<Count>(bias + channel));
+      if (residual != nullptr) add_vector(values, load_vector<Count>(residual + offset));
+      if (shape.relu) {
 #pragma unroll
-    for (int i = 0; i < 8; ++i) {
-      if (filter + i >= shape.group_filters) return;
-      float value = piece.values[i];
-      if (bias != nullptr) value += to_float(bias[channel + i]);
-      if (residual != nullptr) value += to_float(residual[offset + i]);
-      output[offset + i] = from_float<Element>(shape.relu ? at_least(value, 0) : value);
+        for (float& value : values) value = rectified(value);
+      }
+    }
+    store_vector(result + offset, values);
+  }
+
+  // Neighbouring columns of one row. Needs `shape.wide_output`.
+  template <bool MayFuse = true, int Count>
+  DEVICE void store_wide(float (&values)[Count], int row, int column) const {
+    const int offset = row_offset(row);
+    if (offset >= 0 && column < shape.columns) finish<MayFuse>(values, offset + column, group * shape.columns + column);
+  }
+
+  template <int Count>
+  DEVICE void store(float (&values)[Count], int row, int column) const {
+    if (shape.wide_output) return store_wide(values, row, column);
+    const int offset = row_offset(row);
+#pragma unroll
+    for (int i = 0; i < Count; ++i) {
+      float value[1] = {values[i]};
+      if (offset >= 0 && column + i < shape.columns)
+        finish(value, offset + column + i, group * shape.columns + column + i);
     }
   }
 };

@@ -1,96 +1,125 @@
-// Brings one step of the depth into shared memory: TILE_M pixels' inputs, then TILE_N filters, TILE_K numbers a row.
-// A thread keeps one column of VECTOR numbers, so it finds its filter tap once a step, whatever the number of rows.
+// Brings one step of the depth into shared memory: the rows' operand, then the columns'. Each lies as it does in
+// global memory, so in the backward directions some have a row for each position of the depth.
 #pragma once
 
 #include "kernels/conv2d/shape.cuh"
-#include "kernels/device/async_copy.cuh"
-#include "kernels/device/mma.cuh"
+#include "kernels/device/tile_copy.cuh"
 
-template <int Threads>
-class Gather {
+constexpr int threads = WARPS * 32;
+constexpr int column_operand_offset = TILE_M * TILE_K * 2;
+constexpr int stage_bytes = (TILE_M + TILE_N) * TILE_K * 2;
+
+// Forward, filters are shuffled within each 32, so that the sums which a lane holds are those of eight neighbours.
+DEVICE int shuffled_filter(int row) { return (row & ~30) | (row & 6) << 2 | (row & 24) >> 2; }
+
+struct Operands {
+  const Shape& shape;
+  const Phase& phase;
+  const Element* source;
+  const Element* factor;
+  int first_row, first_column, group;
+};
+
+// For forward and backward_data, whose rows are windows.
+class WindowGather : Operands {
+  using Windows = TileCopy<TILE_M, TILE_K, SOURCE_VECTOR, threads>;
+
+  template <Direction Way = direction>
+  DEVICE auto copy_weights(u32 tile, int step) const {
+    if constexpr (Way == forward) {
+      using Copy = TileCopy<TILE_N, TILE_K, FACTOR_VECTOR, threads>;
+      const int position = step * TILE_K + Copy::column();
+      return Copy(tile, [&](int i) {
+        const u32 filter = first_column + shuffled_filter(Copy::row(i));
+        return CopySource{factor + ((group * shape.columns + filter) * depth_ + position),
+                          position < depth_ && filter < shape.columns};
+      });
+    } else {
+      using Copy = TileCopy<TILE_K, TILE_N, FACTOR_VECTOR, threads>;
+      const int channel = first_column + Copy::column();
+      return Copy(tile, [&](int i) {
+        const int position = step * TILE_K + Copy::row(i);
+        const auto [tap, filter] = shape.source_channels.divide(position);
+        const auto [r, s] = phase.tap(shape, tap);
+        const u32 line = static_cast<u32>(group * shape.group_filters + filter) * shape.r + phase.down.in_filter(r);
+        return CopySource{factor + ((line * shape.s.value + phase.across.in_filter(s)) * shape.columns + channel),
+                          position < depth_ && channel < shape.columns};
+      });
+    }
+  }
+
  public:
-  static constexpr int row_bytes = TILE_K * 2;
-  static constexpr int filter_offset = TILE_M * row_bytes;
-  static constexpr int stage_bytes = (TILE_M + TILE_N) * row_bytes;
-
-  DEVICE Gather(const Shape& shape, const Element* input, const Element* weights, int first_pixel, int first_filter,
-                int group)
-      : shape_(shape),
-        input_(input + group * shape.group_channels.value),
-        weights_(weights + (group * shape.group_filters + first_filter) * shape.depth),
-        filters_(shape.group_filters - first_filter) {
+  DEVICE explicit WindowGather(const Operands& operands) : Operands(operands), depth_(phase.depth(shape)) {
 #pragma unroll
-    for (int i = 0; i < pixel_passes; ++i) {
-      const int pixel = first_pixel + row(i);
-      const auto [image, top, left] = shape.window(pixel);
-      top_[i] = pixel < shape.pixels ? top : shape.h;
+    for (int i = 0; i < Windows::passes; ++i) {
+      const int row = first_row + Windows::row(i);
+      const auto [image, top, left] = shape.window(row);
+      top_[i] = row < shape.rows ? top : -(1 << 30);
       left_[i] = left;
-      corner_[i] = ((static_cast<u32>(image) * shape.h + top) * shape.w + left) * shape.c;
+      corner_[i] = shape.source_offset(image, top, left) + group * shape.source_channels.value;
     }
   }
 
   DEVICE void load(u32 stage, int step) const {
-    const int position = step * TILE_K + column();
-    const bool in_depth = position < shape_.depth;
-    const auto [tap, channel] = shape_.group_channels.divide(position);
-    const auto [r, s] = shape_.s.divide(tap);
-    const int down = r * shape_.dilation_h;
-    const int across = s * shape_.dilation_w;
-    const u32 offset = (static_cast<u32>(down) * shape_.w + across) * shape_.c + channel;
-
-    u16 held[pixel_passes + filter_passes];
-#pragma unroll
-    for (int i = 0; i < filter_passes; ++i) {
-      const int filter = filter_at(row(i));
-      if (fits(i, TILE_N))
-        copy(stage + filter_offset, i, weights_ + (filter * shape_.depth + position), in_depth && filter < filters_,
-             held[pixel_passes + i]);
-    }
-#pragma unroll
-    for (int i = 0; i < pixel_passes; ++i) {
-      const bool inside = static_cast<u32>(top_[i] + down) < shape_.h && static_cast<u32>(left_[i] + across) < shape_.w;
-      if (fits(i, TILE_M)) copy(stage, i, input_ + (corner_[i] + offset), in_depth && inside, held[i]);
-    }
-    if constexpr (VECTOR == 1) {
-#pragma unroll
-      for (int i = 0; i < pixel_passes + filter_passes; ++i) {
-        const u32 to = i < pixel_passes ? place(stage, i) : place(stage + filter_offset, i - pixel_passes);
-        asm volatile("st.shared.b16 [%0], %1;" ::"r"(to), "h"(held[i]));
-      }
-    }
+    const auto weights = copy_weights(stage + column_operand_offset, step);
+    const int position = step * TILE_K + Windows::column();
+    const auto [tap, channel] = shape.source_channels.divide(position);
+    const auto [r, s] = phase.tap(shape, tap);
+    const int down = phase.down.in_window(r);
+    const int across = phase.across.in_window(s);
+    const u32 offset = shape.source_offset(0, down, across) + channel;
+    const Windows windows(stage, [&](int i) {
+      return CopySource{source + (corner_[i] + offset),
+                        position < depth_ && shape.in_source(top_[i] + down, left_[i] + across)};
+    });
   }
 
  private:
-  static constexpr int threads_per_row = TILE_K / VECTOR;
-  static constexpr int rows_per_pass = Threads / threads_per_row;
-  static constexpr int pixel_passes = ceil_div(TILE_M, rows_per_pass);
-  static constexpr int filter_passes = ceil_div(TILE_N, rows_per_pass);
-
-  static DEVICE int column() { return threadIdx.x % threads_per_row * VECTOR; }
-  static DEVICE int row(int pass) { return threadIdx.x / threads_per_row + pass * rows_per_pass; }
-  static DEVICE bool fits(int pass, int rows) { return rows % rows_per_pass == 0 || row(pass) < rows; }
-  static DEVICE u32 place(u32 tile, int pass) {
-    return tile + swizzled<row_bytes>(row(pass), column() / 8) + column() % 8 * 2;
-  }
-
-  // Filters are shuffled within each 32, so that the sums which a lane holds are those of eight neighbours.
-  static DEVICE int filter_at(int row) { return (row & ~30) | (row & 6) << 2 | (row & 24) >> 2; }
-
-  // An asynchronous copy moves four bytes at least, so single numbers go through a register.
-  static DEVICE void copy(u32 tile, int pass, const Element* from, bool valid, u16& held) {
-    if constexpr (VECTOR == 1) {
-      held = valid ? __ldg(&from->bits) : 0;
-    } else {
-      copy_async<VECTOR * 2>(place(tile, pass), from, valid);
-    }
-  }
-
-  const Shape& shape_;
-  const Element* input_;
-  const Element* weights_;
-  int filters_;
-  int top_[pixel_passes];
-  int left_[pixel_passes];
-  // The offset of a window's corner. It may lie outside the tensor, and wraps.
-  u32 corner_[pixel_passes];
+  int depth_;
+  int top_[Windows::passes];
+  int left_[Windows::passes];
+  u32 corner_[Windows::passes];
 };
+
+// For backward_weights, whose depth is windows.
+class PixelGather : Operands {
+  using Gradients = TileCopy<TILE_K, TILE_M, FACTOR_VECTOR, threads>;
+  using Windows = TileCopy<TILE_K, TILE_N, SOURCE_VECTOR, threads>;
+
+ public:
+  DEVICE explicit PixelGather(const Operands& operands) : Operands(operands) {
+    const int column = first_column + Windows::column();
+    const auto [tap, channel] = shape.source_channels.divide(column);
+    const auto [r, s] = shape.s.divide(tap);
+    down_ = column < shape.columns ? phase.down.in_window(r) : -(1 << 30);
+    across_ = phase.across.in_window(s);
+    channel_ = group * shape.source_channels.value + channel;
+  }
+
+  DEVICE void load(u32 stage, int step) const {
+    const int filter = first_row + Gradients::column();
+    const Gradients gradients(stage, [&](int i) {
+      const u32 pixel = step * TILE_K + Gradients::row(i);
+      return CopySource{factor + (pixel * shape.k + group * shape.rows + filter),
+                        pixel < shape.depth && filter < shape.rows};
+    });
+    const Windows windows(stage + column_operand_offset, [&](int i) {
+      const int pixel = step * TILE_K + Windows::row(i);
+      const auto [image, top, left] = shape.window(pixel);
+      return CopySource{source + (shape.source_offset(image, top + down_, left + across_) + channel_),
+                        pixel < shape.depth && shape.in_source(top + down_, left + across_)};
+    });
+  }
+
+ private:
+  int down_, across_, channel_;
+};
+
+template <Direction Way = direction>
+DEVICE auto gather_for(const Operands& operands) {
+  if constexpr (Way == backward_weights) {
+    return PixelGather(operands);
+  } else {
+    return WindowGather(operands);
+  }
+}

@@ -70,16 +70,38 @@ class Part {
   std::vector<Part> parts_;
 };
 
+// What cuDNN calls the parts of each direction.
+struct Operation {
+  cudnnBackendDescriptorType_t type;
+  cudnnBackendAttributeName_t source, factor, result, convolution, alpha, beta;
+};
+constexpr std::array<Operation, 3> operations = {
+    {{CUDNN_BACKEND_OPERATION_CONVOLUTION_FORWARD_DESCRIPTOR, CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_X,
+      CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_W, CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_Y,
+      CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_CONV_DESC, CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_ALPHA,
+      CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_BETA},
+     {CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_DATA_DESCRIPTOR, CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_DY,
+      CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_W, CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_DX,
+      CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_CONV_DESC, CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_ALPHA,
+      CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_BETA},
+     {CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_FILTER_DESCRIPTOR, CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_X,
+      CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_DY, CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_DW,
+      CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_CONV_DESC, CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_ALPHA,
+      CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_BETA}}};
+
 class Graph {
  public:
   explicit Graph(const PeerInputs& inputs) : in_(inputs) {
     const auto i = [&](const char* name) { return in_.integer(name); };
     const Sizes output_sizes = {i("n"), i("k"), i("out_h"), i("out_w")};
+    const Sizes input_sizes = {i("n"), i("c"), i("h"), i("w")};
+    const Sizes weight_sizes = {i("k"), i("group_channels"), i("r"), i("s")};
+    const Sizes result_sizes = i("for_data") != 0 ? input_sizes : i("for_weights") != 0 ? weight_sizes : output_sizes;
     int steps_left = static_cast<int>(i("bias") + i("residual") + i("relu"));
-    const auto next_result = [&] { return tensor(output_sizes, steps_left-- == 0 ? "output" : nullptr); };
+    const auto next_result = [&] { return tensor(result_sizes, steps_left-- == 0 ? "result" : nullptr); };
     Part result = next_result();
-    convolve(tensor({i("n"), i("c"), i("h"), i("w")}, "input"),
-             tensor({i("k"), i("group_channels"), i("r"), i("s")}, "weights"), result);
+    convolve(tensor(i("for_data") != 0 ? output_sizes : input_sizes, "source"),
+             tensor(i("for_weights") != 0 ? output_sizes : weight_sizes, "factor"), result);
     if (i("residual") != 0)
       result = pointwise(CUDNN_POINTWISE_ADD, {result, tensor(output_sizes, "residuals")}, next_result());
     if (i("bias") != 0)
@@ -151,7 +173,8 @@ class Graph {
         .finish();
   }
 
-  void convolve(const Part& input, const Part& weights, const Part& output) {
+  void convolve(const Part& source, const Part& factor, const Part& result) {
+    const Operation& names = operations[in_.integer("for_data") + 2 * in_.integer("for_weights")];
     const auto both = [&](const char* h, const char* w) { return Sizes{in_.integer(h), in_.integer(w)}; };
     const Part convolution =
         Part(CUDNN_BACKEND_CONVOLUTION_DESCRIPTOR)
@@ -163,13 +186,13 @@ class Graph {
             .set(CUDNN_ATTR_CONVOLUTION_DILATIONS, both("dilation_h", "dilation_w"))
             .set(CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES, both("stride_h", "stride_w"))
             .finish();
-    operations_.push_back(Part(CUDNN_BACKEND_OPERATION_CONVOLUTION_FORWARD_DESCRIPTOR)
-                              .link(CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_X, {input})
-                              .link(CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_W, {weights})
-                              .link(CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_Y, {output})
-                              .link(CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_CONV_DESC, {convolution})
-                              .set(CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_ALPHA, CUDNN_TYPE_FLOAT, 1.0F)
-                              .set(CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_BETA, CUDNN_TYPE_FLOAT, 0.0F)
+    operations_.push_back(Part(names.type)
+                              .link(names.source, {source})
+                              .link(names.factor, {factor})
+                              .link(names.result, {result})
+                              .link(names.convolution, {convolution})
+                              .set(names.alpha, CUDNN_TYPE_FLOAT, 1.0F)
+                              .set(names.beta, CUDNN_TYPE_FLOAT, 0.0F)
                               .finish());
   }
 

@@ -40,6 +40,17 @@ struct Barrier {
 // After initialising barriers, and before the block's or cluster's barrier that lets others use them.
 DEVICE void publish_barriers() { asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory"); }
 
+// True in one lane of a warp. Unlike a comparison, it tells the compiler so, which spares a loop over the lanes around
+// each instruction that the warp issues as a whole.
+DEVICE bool is_elected() {
+  u32 elected;
+  asm volatile("{ .reg .pred one; elect.sync _|one, 0xFFFFFFFF; selp.u32 %0, 1, 0, one; }" : "=r"(elected));
+  return elected != 0;
+}
+
+// The compiler then knows that it is the same in all lanes.
+DEVICE int warp_index() { return __shfl_sync(~0U, threadIdx.x / 32, 0); }
+
 // A place in a ring of buffers, and the parity of the round.
 struct RingPosition {
   int index = 0;

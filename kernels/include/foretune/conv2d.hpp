@@ -43,7 +43,16 @@ struct Conv2dEpilogue {
 void conv2d(const void* input, const void* weights, void* output, const Conv2dShape& shape, Stream stream = nullptr,
             const Conv2dEpilogue& epilogue = {});
 
-/// Does ahead of time all that the first `conv2d` with this shape and 16-byte aligned tensors would, except launch.
-Choice prepare_conv2d(const Conv2dShape& shape, const Conv2dEpilogue& epilogue = {});
+/// The gradients of the input and of the weights, each shaped like what it belongs to. They are written, not added to.
+void conv2d_backward_data(const void* output_gradient, const void* weights, void* input_gradient,
+                          const Conv2dShape& shape, Stream stream = nullptr);
+void conv2d_backward_weights(const void* input, const void* output_gradient, void* weight_gradient,
+                             const Conv2dShape& shape, Stream stream = nullptr);
+
+enum class Conv2dDirection : std::uint8_t { forward, backward_data, backward_weights };
+
+/// Does ahead of time all that the first call with this shape and 16-byte aligned tensors would, except launch.
+Choice prepare_conv2d(const Conv2dShape& shape, const Conv2dEpilogue& epilogue = {},
+                      Conv2dDirection direction = Conv2dDirection::forward);
 
 }  // namespace foretune

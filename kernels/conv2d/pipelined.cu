@@ -1,0 +1,191 @@
+// The schedule for any shape on sm_80 and later. A block owns TILE_M rows by TILE_N columns, over one part of the
+// depth. A warp owns WARP_M by WARP_N of that; where the tile is too small to go round, warps share the depth too.
+// Partial sums are always added in the same order, so results do not vary.
+#include "kernels/conv2d/epilogue.cuh"
+#include "kernels/conv2d/gather.cuh"
+#include "kernels/device/cluster.cuh"
+#include "kernels/device/dependent_launch.cuh"
+
+constexpr int warps_n = TILE_N / WARP_N;
+constexpr int tile_warps = TILE_M / WARP_M * warps_n;
+constexpr int depth_warps = WARPS / tile_warps;
+// A piece is eight neighbouring columns of one row. A slot is one piece of every lane of one warp: 64 float4.
+constexpr int pieces_per_lane = WARP_M / 8 * (WARP_N / 32);
+constexpr int tile_slots = tile_warps * pieces_per_lane;
+
+struct Position {
+  int row, column;
+};
+
+// Where in the block's tile a lane's piece lies.
+DEVICE Position position_of(int tile_warp, int piece) {
+  const int lane = threadIdx.x % 32;
+  return {tile_warp / warps_n * WARP_M + piece / (WARP_N / 32) * 8 + lane / 4,
+          tile_warp % warps_n * WARP_N + piece % (WARP_N / 32) * 32 + lane % 4 * 8};
+}
+
+// Four lanes hold four pairs each. Lane t ends up with every lane's pair t.
+DEVICE void transpose_pairs(float (&values)[8]) {
+#pragma unroll
+  for (int bit = 1; bit <= 2; bit *= 2) {
+    const bool upper = threadIdx.x & bit;
+#pragma unroll
+    for (int i = 0; i < 8; ++i) {
+      if (i & 2 * bit) continue;
+      const float received = __shfl_xor_sync(~0U, upper ? values[i] : values[i + 2 * bit], bit);
+      values[i] = upper ? received : values[i];
+      values[i + 2 * bit] = upper ? values[i + 2 * bit] : received;
+    }
+  }
+}
+
+struct WarpSums {
+  float sums[WARP_M / 16][WARP_N / 8][4] = {};
+
+  DEVICE void multiply(u32 stage) {
+    const int lane = threadIdx.x % 32;
+    const int warp = threadIdx.x / 32;
+    const int row = warp % tile_warps / warps_n * WARP_M;
+    const int column = warp % warps_n * WARP_N;
+    // A lane gives the address of one of sixteen lines. Either that line's second half comes next, or the next eight.
+    const int interleaved_line = lane / 16 * 8 + lane % 8;
+#pragma unroll
+    for (int slice = 0; slice < TILE_K / 16; slice += depth_warps) {
+      const int depth = 16 * (slice + (depth_warps > 1 ? warp / tile_warps : 0));
+      u32 a[WARP_M / 16][4];
+      u32 b[WARP_N / 16][4];
+#pragma unroll
+      for (int m = 0; m < WARP_M / 16; ++m) {
+        if constexpr (direction == backward_weights) {
+          load_matrices<true>(a[m], stage + swizzled<TILE_M * 2>(interleaved_line, row / 8 + 2 * m + lane / 8 % 2) +
+                                        depth * TILE_M * 2);
+        } else {
+          load_matrices(a[m], stage + swizzled<TILE_K * 2>(row + lane % 16, depth / 8 + lane / 16) + m * 32 * TILE_K);
+        }
+      }
+#pragma unroll
+      for (int n = 0; n < WARP_N / 16; ++n) {
+        const u32 tile = stage + column_operand_offset;
+        if constexpr (direction == forward) {
+          load_matrices(
+              b[n], tile + swizzled<TILE_K * 2>(column + interleaved_line, depth / 8 + lane / 8 % 2) + n * 32 * TILE_K);
+        } else {
+          load_matrices<true>(
+              b[n], tile + swizzled<TILE_N * 2>(lane % 16, column / 8 + 2 * n + lane / 16) + depth * TILE_N * 2);
+        }
+      }
+#pragma unroll
+      for (int m = 0; m < WARP_M / 16; ++m) {
+#pragma unroll
+        for (int n = 0; n < WARP_N / 8; ++n)
+          mma<Element>(sums[m][n], a[m], b[n / 2][n % 2 * 2], b[n / 2][n % 2 * 2 + 1]);
+      }
+    }
+  }
+
+  DEVICE void get_piece(int index, float (&piece)[8]) const {
+    const int row = index / (WARP_N / 32);
+#pragma unroll
+    for (int i = 0; i < 8; ++i) piece[i] = sums[row / 2][index % (WARP_N / 32) * 4 + i / 2][row % 2 * 2 + i % 2];
+    if (direction != forward) transpose_pairs(piece);
+  }
+
+  template <bool Fused>
+  DEVICE void store(const Epilogue& epilogue, int first_row, int first_column) const {
+#pragma unroll
+    for (int index = 0; index < pieces_per_lane; ++index) {
+      const auto [row, column] = position_of(threadIdx.x / 32, index);
+      float piece[8];
+      get_piece(index, piece);
+      epilogue.store_wide<Fused>(piece, first_row + row, first_column + column);
+    }
+  }
+
+  // Writes this warp's slots. All warps together write `depth_warps` whole tiles.
+  DEVICE void spill(float4* tiles) const {
+    float4* own = tiles + threadIdx.x / 32 * pieces_per_lane * 64 + threadIdx.x % 32;
+#pragma unroll
+    for (int index = 0; index < pieces_per_lane; ++index) {
+      float v[8];
+      get_piece(index, v);
+      own[index * 64] = {v[0], v[1], v[2], v[3]};
+      own[index * 64 + 32] = {v[4], v[5], v[6], v[7]};
+    }
+  }
+};
+
+// Adds one slot of the spilled tiles of a cluster. Loads go out four at a time, since each is slow to come back.
+DEVICE void add_up(float (&piece)[8], const float4* shared, int slot, int blocks) {
+  for (int first = 0; first < blocks * depth_warps; first += 4) {
+    float4 halves[4][2] = {};
+#pragma unroll
+    for (int i = 0; i < 4; ++i) {
+      if (first + i >= blocks * depth_warps) continue;
+      const float4* tiles = blocks > 1 ? in_block(shared, (first + i) / depth_warps) : shared;
+      const float4* from = tiles + ((first + i) % depth_warps * tile_slots + slot) * 64 + threadIdx.x % 32;
+      halves[i][0] = from[0];
+      halves[i][1] = from[32];
+    }
+#pragma unroll
+    for (int i = 0; i < 32; ++i) piece[i % 8] += reinterpret_cast<const float*>(halves)[i];
+  }
+}
+
+// With `partials`, each part of the depth leaves its sums there. Otherwise the parts are one cluster.
+extern "C" __global__ void __launch_bounds__(threads)
+    conv2d_pipelined(const Element* source, const Element* factor, Element* result, const Element* bias,
+                     const Element* residual, float* partials, const int result_size, const Tiling tiling,
+                     const __grid_constant__ Shape shape) {
+  extern __shared__ __align__(128) float4 shared[];
+  if (partials != nullptr) let_next_launch_start();
+  const auto [tile, part] = tiling.parts.divide(blockIdx.x);
+  const auto [tile_m, tile_n] = tiling.tiles_n.divide(tile);
+  const int group = blockIdx.y;
+  const Phase phase(shape, blockIdx.z);
+  const auto [first_step, steps] = tiling.share(ceil_div(phase.depth(shape), TILE_K), part);
+
+  const auto gather = gather_for({shape, phase, source, factor, tile_m * TILE_M, tile_n * TILE_N, group});
+  WarpSums sums;
+  // One loop fills the pipeline and runs it. With a cold cache, every instruction has to come from memory too.
+#pragma unroll 1
+  for (int step = 1 - STAGES, stage = 0; step < steps; ++step) {
+    if (step >= 0) {
+      wait_for_copies<STAGES - 2>();
+      __syncthreads();
+    }
+    if (step + STAGES - 1 < steps)
+      gather.load(shared_address(shared) + stage * stage_bytes, first_step + step + STAGES - 1);
+    commit_copies();
+    stage = stage + 1 == STAGES ? 0 : stage + 1;
+    if (step >= 0) sums.multiply(shared_address(shared) + stage * stage_bytes);
+  }
+
+  if (partials != nullptr) partials += static_cast<i64>(part) * result_size;
+  const Epilogue epilogue{shape, result, bias, residual, group, partials, phase.y, phase.x};
+  const int warp = threadIdx.x / 32;
+  if (depth_warps == 1 && tiling.parts.value == 1 && shape.wide_output) {
+    __builtin_assume(partials == nullptr);
+    if (epilogue.is_fused()) return sums.store<true>(epilogue, tile_m * TILE_M, tile_n * TILE_N);
+    return sums.store<false>(epilogue, tile_m * TILE_M, tile_n * TILE_N);
+  }
+
+  const int sharers = partials == nullptr ? tiling.parts.value : 1;
+  __syncthreads();
+  sums.spill(shared);
+  if (sharers > 1) {
+    cluster_sync_shared();
+  } else {
+    __syncthreads();
+  }
+#pragma unroll 1
+  for (int slot = warp * sharers + (sharers > 1 ? part : 0); slot < tile_slots; slot += WARPS * sharers) {
+    float piece[8] = {};
+    add_up(piece, shared, slot, sharers);
+    const auto [row, column] = position_of(slot / pieces_per_lane, slot % pieces_per_lane);
+    epilogue.store(piece, tile_m * TILE_M + row, tile_n * TILE_N + column);
+  }
+  if (sharers > 1) {  // a block's shared memory must outlive the others' reads
+    cluster_arrive();
+    cluster_wait();
+  }
+}
