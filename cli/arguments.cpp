@@ -118,6 +118,8 @@ void declare_commands(CLI::App& app, Arguments& a) {
       .option("--winners", a.db, "DB", "Time this database's winners instead of predictions");
   command("tune", "Collect, train and compare in one go")
       .kernel().db().option("--out", a.out, "MODEL", "The model file to write").collecting().device().training();
+  command("lint", "Check a spec, count its configurations and estimate a sweep, with no GPU needed")
+      .kernel().device().problems().samples().seed().compiling();
   command("compile", "Build binaries ahead of time, with no GPU needed")
       .kernel().option("--db", a.db, "DB", "Build for this database's problems, and record each binary's registers in it")
       .device().problems().samples().seed().compiling()

@@ -6,6 +6,8 @@
 #include "cli/console.hpp"
 #include "collector/carry_over.hpp"
 #include "datasets/shipped.hpp"
+#include "datasets/text/compression.hpp"
+#include "kernels/hooks.hpp"
 #include "kernels/launch/driver.hpp"
 #include "predictor/base/text.hpp"
 
@@ -39,6 +41,15 @@ const Kernel& Target::runnable() const {
   if (kernel->spec->launches.empty())
     throw InputError(kernel->spec->origin + ": the spec has no [launch], so there is nothing to run");
   return *kernel;
+}
+
+Describe Target::describer() const {
+  if (!kernel || kernel->spec->describer.empty()) return {};
+  // Lists often name one file several times in a row.
+  return [of = *kernel, last = std::make_shared<Operand>()](const std::filesystem::path& file, Record given) {
+    if (last->name != file.string()) *last = {file, read_input(file)};
+    return call_describer(of, *last, std::move(given));
+  };
 }
 
 Target find_target(const Arguments& arguments) {
@@ -138,7 +149,7 @@ Table table_of(const Store& store, const Target& target, std::vector<Series> ser
 }
 
 std::vector<ListedProblem> listed_or_test_problems(const Target& target, const Spec& spec, const Arguments& arguments) {
-  if (!arguments.problems.empty()) return read_problems(spec, arguments.problems, note);
+  if (!arguments.problems.empty()) return read_problems(spec, arguments.problems, note, target.describer());
   const auto shipped = target.is_builtin ? shipped_test_problems(target.name) : std::nullopt;
   if (!shipped)
     throw InputError(fmt::format("no test problems of {} come with foretune; give --problems", target.name));

@@ -22,6 +22,8 @@ struct Target {
 
   /// Throws InputError if there is no source to compile.
   const Kernel& runnable() const;
+  /// Empty unless the kernel can describe an operand's file.
+  Describe describer() const;
 };
 
 Target find_target(const Arguments& arguments);

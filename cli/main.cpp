@@ -10,25 +10,22 @@
 namespace foretune {
 namespace {
 
-// Only the helpers link LibTorch and the vendor libraries, so this program starts at once and runs without them.
+// Only a helper links LibTorch, so this program starts at once and runs without it.
 [[noreturn]] void hand_over(const std::string& helper, char** words) {
   const std::string path = helper_program(helper);
   ::execv(path.c_str(), words);
   throw Error("cannot start " + path + ": " + system_error_text());
 }
 
-int dispatch(const Arguments& arguments, char** words) {
+int dispatch(const Arguments& arguments, std::span<char*> words) {
   static const std::map<std::string, void (*)(const Arguments&)> commands = {
       {"kernels", kernels_command}, {"collect", collect_command}, {"predict", predict_command},
       {"compare", compare_command}, {"compile", compile_command}, {"export", export_command},
-      {"merge", merge_command}};
+      {"merge", merge_command},     {"lint", lint_command}};
   if (arguments.command == "worker") return serve_as_worker();
   if (arguments.command == "tune") return tune_command(arguments);
-  if (arguments.command == "train" || arguments.command == "latency") hand_over("foretune-train", words);
-  if (arguments.command == "bench") {
-    if (const auto reason = why_no_gpu()) throw InputError("no GPU: " + *reason);
-    hand_over("foretune-bench", words);
-  }
+  if (arguments.command == "train" || arguments.command == "latency") hand_over("foretune-train", words.data());
+  if (arguments.command == "bench") return bench_command(arguments, words);
   commands.at(arguments.command)(arguments);
   return 0;
 }
@@ -37,6 +34,7 @@ int dispatch(const Arguments& arguments, char** words) {
 }  // namespace foretune
 
 int main(int count, char** words) {
-  return foretune::run_program(count, words,
-                               [&](const foretune::Arguments& arguments) { return foretune::dispatch(arguments, words); });
+  return foretune::run_program(count, words, [&](const foretune::Arguments& arguments) {
+    return foretune::dispatch(arguments, {words, words + count});
+  });
 }

@@ -26,7 +26,7 @@ std::string helper_program(const std::string& name) {
   const std::filesystem::path path = program_folder() / name;
   if (std::filesystem::exists(path)) return path;
   throw Error(fmt::format("{} is missing. It is built where {} found; scripts/setup says more", path.string(),
-                          name == "foretune-train" ? "LibTorch is" : "cuDNN and cuBLAS are"));
+                          name == "foretune-train" ? "LibTorch is" : "cuDNN, cuBLAS and cuSPARSE are"));
 }
 
 std::int64_t peak_memory_bytes(Whose whose) {

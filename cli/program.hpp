@@ -12,7 +12,7 @@ namespace foretune {
 /// Returns the exit status: 0 or what `run` returns, 2 for bad input, and 1 for any other error.
 int run_program(int count, const char* const* words, const std::function<int(const Arguments&)>& run);
 
-/// The path of foretune-train or foretune-bench. Throws Error, saying what it needs, if it was not built.
+/// The path of a helper that lies beside the program. Throws Error, saying what it needs, if it was not built.
 std::string helper_program(const std::string& name);
 
 enum class Whose : std::uint8_t { own, children };

@@ -8,6 +8,7 @@
 #include <set>
 
 #include "collector/worker/messages.hpp"
+#include "kernels/compile/compiler.hpp"
 #include "kernels/launch/parameters.hpp"
 
 namespace foretune {
@@ -103,6 +104,16 @@ std::vector<BuiltCandidate> Builds::build(Evaluator& evaluator, std::span<const 
       candidate.failure = {Outcome::does_not_fit, 0, 0, evaluator.explain(*rule)};
   }
   return built;
+}
+
+void compile_reference(const Kernel& kernel, Evaluator& evaluator, std::int64_t architecture) {
+  for (const auto* launches : {&kernel.spec->setup, &kernel.spec->reference}) {
+    for (const Launch& launch : evaluator.launches(*launches)) {
+      const Unit unit = unit_of(kernel, evaluator, (*launches)[launch.index]);
+      if (const Binary binary = compile(kernel.sources.at(unit.source), unit, architecture); !binary)
+        throw InputError(unit.function + " does not compile:\n" + binary.log);
+    }
+  }
 }
 
 }  // namespace foretune

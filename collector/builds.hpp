@@ -63,4 +63,7 @@ class Builds {
   std::chrono::duration<double> time_spent_{0};
 };
 
+/// Compiles the set-up and the reference of the evaluator's problem. Throws InputError if they do not compile.
+void compile_reference(const Kernel& kernel, Evaluator& evaluator, std::int64_t architecture);
+
 }  // namespace foretune

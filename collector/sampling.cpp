@@ -64,15 +64,14 @@ std::vector<ListedProblem> sample_problems(const Kernel& kernel, const Device& d
   std::set<std::uint64_t> seen;
   Problem problem;
   for (std::size_t misses = 0; problems.size() < count && misses < max_misses; ++misses) {
-    const Sample sample = spec.sampler.empty() ? Sample{sample_from_ranges(spec, random.next()), {}}
-                                               : call_sampler(kernel, random.next());
-    problem = bind_problem(spec, sample.fields);
+    problem = bind_problem(
+        spec, spec.sampler.empty() ? sample_from_ranges(spec, random.next()) : call_sampler(kernel, random.next()));
     evaluator.set_problem(problem);
     if (excluded_groups.contains(group_hash(spec, problem, device.name)) ||
         !seen.insert(problem_hash(spec, problem)).second)
       continue;
     if (!has_valid_configuration(evaluator)) continue;
-    problems.push_back({problem, sample.operand, "a sampled problem"});
+    problems.push_back({problem, {}, "a sampled problem"});
     misses = 0;
   }
   if (problems.empty() && count > 0) {

@@ -9,6 +9,8 @@
 
 namespace foretune {
 
+inline constexpr std::size_t default_sample_count = 400;
+
 /// Distinct training problems that have a valid configuration, from the spec's sampler or else from its ranges.
 /// None is in `excluded_groups`. A larger `count` with the same seed gives the same problems and more. There may be
 /// fewer than `count`, if the spec has few. Throws InputError if there is none.

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cstdlib>
 
 #include "datasets/text/compression.hpp"
 #include "datasets/text/delimited.hpp"
@@ -13,14 +14,23 @@
 namespace foretune {
 namespace {
 
-template <typename Fields>
-ListedProblem bind_at(const Spec& spec, const std::string& place, Fields fields) {
-  try {
-    return {bind_problem(spec, fields()), {}, place};
-  } catch (const InputError& error) {
-    throw InputError(fmt::format("{}: {}", place, error.what()));
+struct ListReader {
+  template <typename Fields>
+  ListedProblem bind_at(const std::string& place, Fields fields) const {
+    try {
+      ListedProblem listed = list_problem(spec, fields(), describe, std::filesystem::path(origin).parent_path());
+      listed.place = place;
+      return listed;
+    } catch (const InputError& error) {
+      throw InputError(fmt::format("{}: {}", place, error.what()));
+    }
   }
-}
+
+  const Spec& spec;
+  std::string origin;
+  const Warn& warn;
+  const Describe& describe;
+};
 
 std::vector<std::string> words_of(std::string_view line) {
   std::string spaced(line.substr(0, line.find('#')));
@@ -42,14 +52,15 @@ bool is_list_of_assignments(const Spec& spec, std::string_view text) {
   return false;
 }
 
-std::vector<ListedProblem> parse_lines(const Spec& spec, std::string_view text, const std::string& origin) {
+std::vector<ListedProblem> parse_lines(const ListReader& reader, std::string_view text) {
   std::vector<ListedProblem> problems;
   std::size_t number = 0;
   for (const std::string_view line : split(text, '\n')) {
     const std::vector<std::string> words = words_of(line);
     ++number;
     if (!words.empty())
-      problems.push_back(bind_at(spec, fmt::format("{}:{}", origin, number), [&] { return parse_assignments(words); }));
+      problems.push_back(
+          reader.bind_at(fmt::format("{}:{}", reader.origin, number), [&] { return parse_assignments(words); }));
   }
   return problems;
 }
@@ -67,7 +78,7 @@ std::vector<std::optional<std::size_t>> match_columns(const Spec& spec, const De
     if (columns[i]) continue;
     const ProblemField& field = spec.fields[i];
     const auto near = nearest_name(field.name, unused);
-    if (!field.default_value) {
+    if (!field.default_value && (spec.operand.empty() || !table.find_column(spec.operand))) {
       throw InputError(fmt::format("{}: there is no column {}{}", origin, quote(field.name),
                                    near ? fmt::format("; did you mean it by {}?", quote(*near))
                                         : fmt::format(". The first row must name the fields of {}: {}", spec.name,
@@ -79,18 +90,22 @@ std::vector<std::optional<std::size_t>> match_columns(const Spec& spec, const De
   return columns;
 }
 
-std::vector<ListedProblem> parse_table(const Spec& spec, std::string_view text, const std::string& origin,
-                                       const Warn& warn) {
-  DelimitedReader table(text, origin, names_of(spec.fields));
-  const auto columns = match_columns(spec, table, origin, warn);
+std::vector<ListedProblem> parse_table(const ListReader& reader, std::string_view text) {
+  const Spec& spec = reader.spec;
+  std::vector<std::string> names = names_of(spec.fields);
+  if (!spec.operand.empty()) names.push_back(spec.operand);
+  DelimitedReader table(text, reader.origin, names);
+  const auto columns = match_columns(spec, table, reader.origin, reader.warn);
+  const auto operand = spec.operand.empty() ? std::nullopt : table.find_column(spec.operand);
   std::vector<ListedProblem> problems;
   while (table.next()) {
     Record fields;
+    if (operand && !table.cell(*operand).empty()) fields.push_back({spec.operand, std::string(table.cell(*operand))});
     for (std::size_t i = 0; i < columns.size(); ++i) {
       if (columns[i] && !table.cell(*columns[i]).empty())
         fields.push_back({spec.fields[i].name, table.value(*columns[i], spec.fields[i].kind)});
     }
-    problems.push_back(bind_at(spec, table.place(), [&] { return fields; }));
+    problems.push_back(reader.bind_at(table.place(), [&] { return fields; }));
   }
   return problems;
 }
@@ -109,16 +124,44 @@ Record parse_assignments(std::span<const std::string> words) {
   return record;
 }
 
-std::vector<ListedProblem> parse_problems(const Spec& spec, std::string_view text, const std::string& origin,
-                                          const Warn& warn) {
-  auto problems =
-      is_list_of_assignments(spec, text) ? parse_lines(spec, text, origin) : parse_table(spec, text, origin, warn);
-  if (problems.empty()) throw InputError(origin + ": the file lists no problem");
-  return problems;
+std::optional<std::filesystem::path> find_operand(const std::string& name) {
+  std::error_code ignored;
+  if (std::filesystem::exists(name, ignored)) return name;
+  const char* folder = std::getenv("FORETUNE_DATA");
+  if (folder == nullptr || !std::filesystem::exists(std::filesystem::path(folder) / name, ignored)) return std::nullopt;
+  return std::filesystem::path(folder) / name;
 }
 
-std::vector<ListedProblem> read_problems(const Spec& spec, const std::filesystem::path& file, const Warn& warn) {
-  return parse_problems(spec, read_text(file), file.string(), warn);
+std::string missing_operand(const std::string& name) {
+  return fmt::format("there is no file {}, here or under $FORETUNE_DATA", name);
+}
+
+ListedProblem list_problem(const Spec& spec, Record fields, const Describe& describe,
+                           const std::filesystem::path& beside) {
+  const auto named = spec.operand.empty() ? std::nullopt : index_named(fields, spec.operand);
+  if (!named) return {bind_problem(spec, fields)};
+  std::string operand = fields[*named].value.text();
+  fields.erase(fields.begin() + static_cast<std::ptrdiff_t>(*named));
+  std::error_code ignored;
+  if (std::filesystem::exists(beside / operand, ignored)) operand = beside / operand;
+  const bool is_described = std::all_of(spec.fields.begin(), spec.fields.end(), [&](const ProblemField& field) {
+    return field.default_value || index_named(fields, field.name);
+  });
+  if (!is_described && describe) {
+    const auto file = find_operand(operand);
+    if (!file) throw InputError(missing_operand(operand));
+    fields = describe(*file, std::move(fields));
+  }
+  return {bind_problem(spec, fields), operand};
+}
+
+std::vector<ListedProblem> read_problems(const Spec& spec, const std::filesystem::path& file, const Warn& warn,
+                                         const Describe& describe) {
+  const std::string text = read_text(file);
+  const ListReader reader{spec, file, warn, describe};
+  auto problems = is_list_of_assignments(spec, text) ? parse_lines(reader, text) : parse_table(reader, text);
+  if (problems.empty()) throw InputError(reader.origin + ": the file lists no problem");
+  return problems;
 }
 
 }  // namespace foretune

@@ -1,5 +1,8 @@
 #include "datasets/shipped.hpp"
 
+#include <dlfcn.h>
+#include <link.h>
+
 #include "predictor/base/text.hpp"
 
 namespace foretune {
@@ -20,7 +23,14 @@ std::optional<std::filesystem::path> shipped_file(const std::string& kernel, con
 
 }  // namespace
 
-std::filesystem::path program_folder() { return std::filesystem::read_symlink("/proc/self/exe").parent_path(); }
+std::filesystem::path program_folder() {
+  // The benchmark is a library, and the program that it runs in may be Python.
+  Dl_info info{};
+  link_map* loaded = nullptr;
+  ::dladdr1(reinterpret_cast<void*>(&shipped_file), &info, reinterpret_cast<void**>(&loaded), RTLD_DL_LINKMAP);
+  const bool is_library = loaded != nullptr && *loaded->l_name != '\0';
+  return std::filesystem::canonical(is_library ? loaded->l_name : "/proc/self/exe").parent_path();
+}
 
 std::optional<std::filesystem::path> shipped_measurements(const std::string& kernel) {
   return shipped_file(kernel, "measurements.ftd");

@@ -14,18 +14,23 @@ namespace foretune {
 /// Host copies of buffers, by position among the spec's arguments.
 using HostBuffers = std::map<std::size_t, std::string>;
 
-/// Runs a preparer or a reference. A buffer that it asks for and `buffers` lacks is added, as `fetch` returns it.
-void call_hook(const Kernel& kernel, const std::string& name, const Evaluator& evaluator, const std::string& operand,
-               std::uint64_t seed, HostBuffers& buffers, const std::function<std::string(std::size_t)>& fetch);
+using FetchBuffer = std::function<std::string(std::size_t)>;
 
-struct Sample {
-  Record fields;
-  std::string operand;
+struct Operand {
+  std::string name;
+  std::string bytes;
 };
-Sample call_sampler(const Kernel& kernel, std::uint64_t seed);
 
-/// foretune's own hooks.
-void conv2d_layers(Hook& hook);
-void prepare_csr(Hook& hook);
+using HookFunction = void(Hook&);
+/// One of foretune's own, or of the spec's library. Throws InputError.
+HookFunction* find_hook(const Kernel& kernel, const std::string& name);
+
+/// Runs a preparer or a reference. A buffer that it asks for and `buffers` lacks is added, as `fetch` returns it.
+void call_hook(const std::function<HookFunction>& function, const Evaluator& evaluator, const Operand& operand,
+               std::uint64_t seed, HostBuffers& buffers, const FetchBuffer& fetch);
+
+Record call_sampler(const Kernel& kernel, std::uint64_t seed);
+/// `given`, and the fields that describe the operand.
+Record call_describer(const Kernel& kernel, const Operand& operand, Record given);
 
 }  // namespace foretune

@@ -16,7 +16,7 @@ namespace {
 constexpr std::size_t max_source_bytes = 16 << 20;
 
 void read_sources(Kernel& kernel, const std::filesystem::path& folder, const SourceFile::Reader& reader) {
-  for (const auto* launches : {&kernel.spec->launches, &kernel.spec->reference}) {
+  for (const auto* launches : {&kernel.spec->launches, &kernel.spec->reference, &kernel.spec->setup}) {
     for (const LaunchSpec& launch : *launches) {
       if (!kernel.sources.contains(launch.source))
         kernel.sources.emplace(launch.source, SourceFile::read(folder, launch.source, reader));

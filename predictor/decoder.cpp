@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <utility>
 
 #include "predictor/base/text.hpp"
 #include "predictor/choice_details.hpp"
@@ -70,6 +71,11 @@ class Decoder::Run {
     const BeamSearch::Inputs inputs{spec_, decoder_.symbols_, decoder_.featurizer_,
                                     decoder_.model_->encoding.candidate_features.size(), evaluator_.slots()};
     const std::vector<Ranked>& ranked = scratch_.search.run(inputs, *tree_, network_, settings);
+    if (ranked.empty() && std::exchange(prunes_, false)) {
+      evaluator_.set_pruning(false);
+      tree_ = decoder_.space_->tree(evaluator_, restrictions_);
+      return search(settings, count);
+    }
     std::vector<Scored> best(std::min(count, ranked.size()));
     for (std::size_t i = best.size(); i-- > 0;) {
       if (!is_valid(ranked[i].leaf) && !restrictions_.thorough) {
@@ -132,6 +138,7 @@ class Decoder::Run {
   Network& network_;
   Restrictions restrictions_;
   bool in_range_ = true;
+  bool prunes_ = true;
   std::unique_ptr<Tree> tree_;
 };
 

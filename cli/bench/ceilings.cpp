@@ -1,8 +1,8 @@
 #include "cli/bench/ceilings.hpp"
 
-#include <cublas_v2.h>
-
 #include <algorithm>
+
+#include "kernels/vendor/peer_libraries.hpp"
 
 namespace foretune {
 namespace {
@@ -23,22 +23,16 @@ double fastest_us(Timer& timer, const Harness& harness, const std::function<void
 Ceilings measure_ceilings(const Harness& harness, Timer& timer) {
   const DeviceMemory inputs(2 * matrix_bytes);
   const DeviceMemory output(2 * matrix_bytes);
-  cublasHandle_t created = nullptr;
-  if (cublasCreate(&created) != CUBLAS_STATUS_SUCCESS) throw Error("cuBLAS does not start");
-  const std::unique_ptr<cublasContext, decltype(&cublasDestroy)> cublas(created, cublasDestroy);
-  cublasSetStream(created, harness.stream());
 
   const auto operations_per_us = [&](ElementType element, cudaDataType type, int depth) {
     harness.fill(inputs.address(), inputs.size() / size_of(element), element, harness::Fill::normal, 0, 1, 1);
     const float one = 1;
     const float zero = 0;
     return 2.0 * side * side * depth / fastest_us(timer, harness, [&] {
-             if (cublasGemmEx(created, CUBLAS_OP_T, CUBLAS_OP_N, side, side, depth, &one, inputs.pointer(), type, depth,
-                              static_cast<const char*>(inputs.pointer()) + matrix_bytes, type, depth, &zero,
-                              output.pointer(), type, side, CUBLAS_COMPUTE_32F,
-                              CUBLAS_GEMM_DEFAULT) != CUBLAS_STATUS_SUCCESS) {
-               throw Error("a cuBLAS product failed");
-             }
+             require(cublasGemmEx(cublas_on(harness.stream()), CUBLAS_OP_T, CUBLAS_OP_N, side, side, depth, &one,
+                                  inputs.pointer(), type, depth,
+                                  static_cast<const char*>(inputs.pointer()) + matrix_bytes, type, depth, &zero,
+                                  output.pointer(), type, side, CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT));
            });
   };
   Ceilings ceilings;

@@ -13,9 +13,6 @@ struct Ceilings {
   double tensor_operations_per_us = 0;
   double fp32_operations_per_us = 0;
 
-  double memory_floor_us(const Evaluator& evaluator) const {
-    return evaluator.real(evaluator.spec().floor_bytes) / bytes_per_us;
-  }
   double arithmetic_floor_us(const Evaluator& evaluator) const {
     const Spec& spec = evaluator.spec();
     return evaluator.real(spec.floor_operations) /

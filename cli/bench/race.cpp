@@ -10,8 +10,6 @@
 namespace foretune {
 namespace {
 
-// Libraries may add in lower precision, or use transforms that round differently. That should not disqualify them.
-constexpr float peer_slack = 10;
 constexpr std::size_t heat_repeats = 3;
 constexpr std::size_t final_repeats = 15;
 constexpr std::size_t finalists_per_name = 2;
@@ -37,14 +35,15 @@ std::map<std::size_t, double> medians(Timer& timer, const Workload& workload,
 }
 
 // Once directly, since a library may load code in its first call, and once to see that a graph can hold it.
-bool is_runnable(const Harness& harness, const Peer& peer) {
+std::optional<std::string> why_not_runnable(const Harness& harness, const Peer& peer) {
   try {
     peer.run();
+    if (peer.deliver) peer.deliver();
     capture_graph(harness.stream(), peer.run);
-  } catch (const Error&) {
-    return false;
+  } catch (const Error& error) {
+    return error.what();
   }
-  return true;
+  return std::nullopt;
 }
 
 }  // namespace
@@ -52,11 +51,15 @@ bool is_runnable(const Harness& harness, const Peer& peer) {
 RaceResult race(const Harness& harness, Timer& timer, Workload& workload, const Configuration& configuration,
                 const std::vector<Peer>& peers) {
   std::vector<Workload::Candidate> candidates = {workload.candidate(configuration)};
-  std::vector<std::string> names = {""};
+  RaceResult result;
+  std::vector<const Peer*> entrants = {nullptr};
   for (const Peer& peer : peers) {
-    if (!is_runnable(harness, peer)) continue;
-    candidates.push_back(workload.candidate(peer.run, peer_slack));
-    names.push_back(peer.name);
+    if (const auto reason = why_not_runnable(harness, peer)) {
+      result.absent[peer.name] = *reason;
+      continue;
+    }
+    candidates.push_back(workload.candidate(peer));
+    entrants.push_back(&peer);
   }
   const std::vector<Workload::Judgement> judged = workload.verify(timer, candidates);
   if (const Measurement& own = judged.front().measurement; own.outcome != Outcome::ok) {
@@ -67,8 +70,12 @@ RaceResult race(const Harness& harness, Timer& timer, Workload& workload, const 
   std::map<std::size_t, double> times;
   double best_us = std::numeric_limits<double>::infinity();
   for (std::size_t i = 1; i < judged.size(); ++i) {
-    if (judged[i].measurement.outcome == Outcome::ok)
-      best_us = std::min(best_us, times[i] = judged[i].measurement.time_us);
+    if (judged[i].measurement.outcome != Outcome::ok) {
+      result.absent[entrants[i]->name] = judged[i].measurement.detail;
+      continue;
+    }
+    times[i] = judged[i].measurement.time_us;
+    if (entrants[i]->counts) best_us = std::min(best_us, times[i]);
   }
   std::vector<std::size_t> heat;
   for (const auto& [position, time_us] : times) {
@@ -80,17 +87,21 @@ RaceResult race(const Harness& harness, Timer& timer, Workload& workload, const 
   std::vector<std::size_t> finalists = {0};
   std::map<std::string, std::size_t> entered;
   for (const std::size_t position : heat) {
-    if (entered[names[position]]++ < finalists_per_name) finalists.push_back(position);
+    if (entered[entrants[position]->name]++ < finalists_per_name) finalists.push_back(position);
   }
   // Only a name that has no finalist keeps a time from the heats.
-  std::erase_if(times, [&](const auto& entry) { return entered.contains(names[entry.first]); });
+  std::erase_if(times, [&](const auto& entry) { return entered.contains(entrants[entry.first]->name); });
   times.merge(medians(timer, workload, candidates, finalists, final_repeats));
 
-  RaceResult result{times[0], judged.front().error, {}};
+  result.time_us = times[0];
+  result.error = judged.front().error;
   times.erase(0);
   for (const auto& [position, time_us] : times) {
-    double& best = result.peers_us.try_emplace(names[position], time_us).first->second;
-    best = std::min(best, time_us);
+    const Peer& peer = *entrants[position];
+    const RaceResult::PeerTime own{time_us, peer.counts, peer.preparation_us};
+    RaceResult::PeerTime& best = result.peers.try_emplace(peer.name, own).first->second;
+    if (time_us < best.time_us) best = own;
+    result.absent.erase(peer.name);
   }
   return result;
 }

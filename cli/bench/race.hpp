@@ -12,8 +12,15 @@ namespace foretune {
 struct RaceResult {
   double time_us = 0;
   double error = 0;
-  /// The best time under each name. A peer that fails or gives a wrong result has none.
-  std::map<std::string, double> peers_us;
+  struct PeerTime {
+    double time_us;
+    bool counts;
+    double preparation_us;
+  };
+  /// The best under each name.
+  std::map<std::string, PeerTime> peers;
+  /// Why a name has no time: it failed, or gave a wrong result.
+  std::map<std::string, std::string> absent;
 };
 
 /// Throws Error if the configuration's own result is wrong.

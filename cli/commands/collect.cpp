@@ -14,7 +14,6 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-constexpr std::size_t default_samples = 400;
 constexpr std::size_t budgeted_samples = 10'000;
 constexpr std::size_t max_samples = 10'000'000;
 
@@ -73,7 +72,8 @@ std::vector<CollectTask> choose_tasks(const Target& target, const Station& stati
   }
   for (const ListedProblem& problem : listed)
     test_groups.insert(group_hash(*kernel.spec, problem.problem, device.name));
-  const std::size_t count = arguments.samples.value_or(arguments.budget.empty() ? default_samples : budgeted_samples);
+  const std::size_t count =
+      arguments.samples.value_or(arguments.budget.empty() ? default_sample_count : budgeted_samples);
   for (ListedProblem& problem : sample_problems(kernel, device, count, arguments.seed, test_groups))
     tasks.push_back({std::move(problem), false});
   return tasks;

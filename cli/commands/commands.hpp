@@ -1,5 +1,7 @@
 #pragma once
 
+#include <span>
+
 #include "cli/arguments.hpp"
 #include "predictor/base/document.hpp"
 
@@ -11,10 +13,14 @@ void collect_command(const Arguments& arguments);
 void predict_command(const Arguments& arguments);
 void compare_command(const Arguments& arguments);
 void compile_command(const Arguments& arguments);
+void lint_command(const Arguments& arguments);
 void export_command(const Arguments& arguments);
 void merge_command(const Arguments& arguments);
-/// Returns the exit status.
+/// These return the exit status.
 int tune_command(const Arguments& arguments);
+int bench_command(const Arguments& arguments, std::span<char*> words);
+
+bool has_pytorch_peers(std::string_view kernel);
 
 /// `collect`, without printing its summary.
 struct CollectReport;

@@ -33,11 +33,11 @@ std::vector<Series> series_to_score(const Store& store, const Target& target, co
   return all;
 }
 
-std::vector<std::size_t> sweeps_to_score(const Table& table, const std::vector<Predictor>& predictors,
-                                         const Arguments& arguments) {
+std::vector<std::size_t> sweeps_to_score(const Target& target, const Table& table,
+                                         const std::vector<Predictor>& predictors, const Arguments& arguments) {
   std::set<Problem> wanted;
   if (!arguments.problems.empty()) {
-    for (ListedProblem& listed : read_problems(*table.spec, arguments.problems, note))
+    for (ListedProblem& listed : read_problems(*table.spec, arguments.problems, note, target.describer()))
       wanted.insert(std::move(listed.problem));
   }
   std::set<Problem> unmeasured = wanted;
@@ -82,6 +82,8 @@ std::vector<double> time_afresh(const Target& target, const Table& table, const 
   std::vector<double> shares;
   Evaluator evaluator(*table.spec, station.identity().device);
   for (const ComparedCase& each : comparison.cases) {
+    if (!each.sweep->operand.empty() && !find_operand(each.sweep->operand))
+      throw InputError(missing_operand(each.sweep->operand));
     const std::vector<Configuration> pair = {each.predicted, table.configurations[each.sweep->winner]};
     evaluator.set_problem(each.sweep->problem);
     for (const Configuration& configuration : pair) {
@@ -158,7 +160,7 @@ void compare_command(const Arguments& arguments) {
                                                    : Predictor(closest_model(models, device), device));
     devices.push_back(device.name);
   }
-  const Comparison comparison = compare(table, sweeps_to_score(table, predictors, arguments), predictors,
+  const Comparison comparison = compare(table, sweeps_to_score(target, table, predictors, arguments), predictors,
                                         {.top = arguments.top, .beam = arguments.beam});
   if (comparison.failed_choices > 0)
     note(fmt::format("{} choices have no time on their problem, and score as the slowest that has",

@@ -11,8 +11,6 @@
 namespace foretune {
 namespace {
 
-constexpr std::size_t default_samples = 400;
-
 // The series that was measured with the kernel as it is now, which is what the binaries describe.
 Series present_series(const Store& store, const Kernel& kernel) {
   for (Series& series : select_series(store, kernel.spec->name, {})) {
@@ -23,10 +21,11 @@ Series present_series(const Store& store, const Kernel& kernel) {
       fmt::format("{} has changed since {} was collected; collect again first", kernel.spec->name, store.origin()));
 }
 
-std::vector<ListedProblem> problems_to_build(const Kernel& kernel, const Device& device, const Store* store,
+std::vector<ListedProblem> problems_to_build(const Target& target, const Device& device, const Store* store,
                                              const Arguments& arguments) {
+  const Kernel& kernel = target.runnable();
   std::vector<ListedProblem> problems;
-  if (!arguments.problems.empty()) problems = read_problems(*kernel.spec, arguments.problems, note);
+  if (!arguments.problems.empty()) problems = read_problems(*kernel.spec, arguments.problems, note, target.describer());
   check_problems(*kernel.spec, device, problems);
   if (store != nullptr) {
     for (const auto& [id, stored] : store->problems(present_series(*store, kernel).kernel_id))
@@ -34,18 +33,10 @@ std::vector<ListedProblem> problems_to_build(const Kernel& kernel, const Device&
   }
   if (arguments.samples || problems.empty()) {
     for (ListedProblem& problem :
-         sample_problems(kernel, device, arguments.samples.value_or(default_samples), arguments.seed))
+         sample_problems(kernel, device, arguments.samples.value_or(default_sample_count), arguments.seed))
       problems.push_back(std::move(problem));
   }
   return problems;
-}
-
-void compile_reference(const Kernel& kernel, Evaluator& evaluator, std::int64_t architecture) {
-  for (const Launch& launch : evaluator.launches(kernel.spec->reference)) {
-    const Unit unit = unit_of(kernel, evaluator, kernel.spec->reference[launch.index]);
-    if (const Binary binary = compile(kernel.sources.at(unit.source), unit, architecture); !binary)
-      throw InputError("the reference does not compile:\n" + binary.log);
-  }
 }
 
 }  // namespace
@@ -67,13 +58,14 @@ void compile_command(const Arguments& arguments) {
 
   Builds builds(worker_command(), kernel, device.architecture, build_settings(arguments));
   Evaluator evaluator(*kernel.spec, device);
-  for (const ListedProblem& listed : problems_to_build(kernel, device, store ? &*store : nullptr, arguments)) {
+  for (const ListedProblem& listed : problems_to_build(target, device, store ? &*store : nullptr, arguments)) {
     evaluator.set_problem(listed.problem);
     const std::vector<Configuration> candidates =
-        predictor
-            ? std::vector<Configuration>{evaluator.bind(predictor->predict(to_record(*kernel.spec, listed.problem)).configuration())
-                              .value()}
-            : valid_configurations(evaluator);
+        predictor ? std::vector<Configuration>{evaluator
+                                                   .bind(predictor->predict(to_record(*kernel.spec, listed.problem))
+                                                             .configuration())
+                                                   .value()}
+                  : valid_configurations(evaluator);
     const std::vector<BuiltCandidate> built = builds.build(evaluator, candidates);
     if (!predictor && !candidates.empty()) compile_reference(kernel, evaluator, device.architecture);
     if (ledger) store->database().transaction([&] { ledger->add_builds(device.architecture, candidates, built); });

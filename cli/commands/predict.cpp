@@ -59,6 +59,7 @@ Choice default_choice(const std::shared_ptr<const Spec>& spec, const Device& dev
                       const PredictOptions& options) {
   Evaluator evaluator(*spec, device);
   evaluator.set_limits(options.max_workspace_bytes, options.deterministic);
+  evaluator.set_pruning(false);
   evaluator.set_problem(problem);
   evaluator.check_problem(problem);
   const auto configuration = default_configuration(evaluator, options.pinned);
@@ -84,8 +85,9 @@ void predict_command(const Arguments& arguments) {
   if (!arguments.words.empty() && !arguments.problems.empty())
     throw InputError("give either FIELD=VALUE words or --problems, not both");
   const std::vector<ListedProblem> problems =
-      arguments.problems.empty() ? std::vector<ListedProblem>{{bind_problem(*spec, parse_assignments(arguments.words))}}
-                                 : read_problems(*spec, arguments.problems, note);
+      arguments.problems.empty()
+          ? std::vector<ListedProblem>{list_problem(*spec, parse_assignments(arguments.words), target.describer())}
+          : read_problems(*spec, arguments.problems, note, target.describer());
   PredictOptions options{.pinned = parse_assignments(arguments.pins),
                          .deterministic = arguments.deterministic,
                          .top = arguments.top,

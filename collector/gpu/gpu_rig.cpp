@@ -39,7 +39,7 @@ class GpuRig final : public Rig {
         result = {error.result() == CUDA_ERROR_OUT_OF_MEMORY ? Outcome::does_not_fit : Outcome::launch_error, 0, 0,
                   error.what()};
       }
-      candidates_.push_back({[] {}, {}, {}});  // keeps the positions
+      candidates_.push_back({[] {}});  // keeps the positions
     }
     std::vector<Workload::Judgement> judgements = workload_->verify(timer_, candidates_);
     for (std::size_t i = 0; i < results.size(); ++i) {

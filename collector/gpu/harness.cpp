@@ -32,10 +32,7 @@ const SourceFile& source() {
   return file;
 }
 
-// Without the flag, NVRTC takes a lambda with template parameters for a host function.
-Unit unit_named(const char* function) {
-  return {source().name(), function, {}, {"--device-as-default-execution-space"}};
-}
+Unit unit_named(const char* function) { return {source().name(), function, {}, {}}; }
 
 Device started(int gpu) {
   use_gpu(gpu);
@@ -105,6 +102,8 @@ void Harness::copy(const DeviceMemory& to, const DeviceMemory& from) const {
 void Harness::begin(CUdeviceptr progress, std::uint32_t trial) const {
   kernels_[begin_kernel]->launch({}, stream(), progress, trial);
 }
+
+void Harness::end_timed_work() const { fill(0, 0, ElementType::fp32, harness::Fill::constant, 0, 0, 0); }
 
 void Harness::flush(bool evict) const {
   const std::size_t lines = evict ? flush_memory_.size() / 16 : 0;

@@ -33,6 +33,8 @@ class Harness {
   void begin(CUdeviceptr progress, std::uint32_t trial) const;
   /// Evicts everything from the L2 cache if `evict`. Either way, marks the start of the timed work.
   void flush(bool evict) const;
+  /// An empty kernel. Like any of the harness's, it ends the span that the timer measures.
+  void end_timed_work() const;
   void reset(std::span<const harness::Region> regions) const;
   void check(std::span<const harness::Region> regions, CUdeviceptr verdict) const;
 

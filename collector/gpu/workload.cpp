@@ -5,6 +5,7 @@
 #include <bit>
 
 #include "collector/npy.hpp"
+#include "datasets/text/compression.hpp"
 #include "kernels/launch/parameters.hpp"
 #include "predictor/base/bytes.hpp"
 #include "predictor/base/hash.hpp"
@@ -26,12 +27,20 @@ void copy(const GuardedMemory& to, const GuardedMemory& from, CUstream stream) {
         "copying a buffer");
 }
 
+Operand operand_of(const ListedProblem& problem) {
+  if (problem.operand.empty()) return {};
+  const auto file = find_operand(problem.operand);
+  if (!file) throw ProblemUnavailable(missing_operand(problem.operand));
+  return {problem.operand, read_input(*file)};
+}
+
 }  // namespace
 
 Workload::Workload(Harness& harness, const Kernel& kernel, ListedProblem problem)
     : harness_(harness),
       kernel_(kernel),
       problem_(std::move(problem)),
+      operand_(operand_of(problem_)),
       seed_(problem_hash(*kernel.spec, problem_.problem)),
       evaluator_(*kernel.spec, harness.device()) {
   const Spec& spec = *kernel.spec;
@@ -91,6 +100,7 @@ const std::map<std::size_t, GuardedMemory>& Workload::prepared_buffers() {
   for (const Parameter& parameter : spec.parameters) {
     if (parameter.prepared) layout.push_back(evaluator_.slots()[parameter.node]);
   }
+  if (prepared_.empty()) first_layout_ = layout;
   const auto [entry, is_new] = prepared_.try_emplace(layout);
   if (!is_new || spec.preparer.empty()) return entry->second;
   HostBuffers host;
@@ -98,7 +108,7 @@ const std::map<std::size_t, GuardedMemory>& Workload::prepared_buffers() {
     return buffers_.contains(i) ? download(buffers_[i].address(), buffers_[i].bytes(), harness_.stream())
                                 : std::string(buffer_bytes(spec.arguments[i], evaluator_), '\0');
   };
-  call_hook(kernel_, spec.preparer, evaluator_, problem_.operand, seed_, host, fetch);
+  call_hook(find_hook(kernel_, spec.preparer), evaluator_, operand_, seed_, host, fetch);
   for (std::size_t i = 0; i < spec.arguments.size(); ++i) {
     const BufferArgument* buffer = spec.arguments[i].buffer();
     if (buffer == nullptr || buffer->fill != Fill::prepared) continue;
@@ -129,18 +139,19 @@ std::vector<CUdeviceptr> Workload::addresses(Candidate& candidate) {
   return all;
 }
 
-Workload::Candidate Workload::candidate(std::function<void()> run, float looser) const {
-  Candidate result{std::move(run), {}, {}};
+Workload::Candidate Workload::candidate(const Peer& peer) const {
+  Candidate result{peer.run, peer.deliver, {}, {}};
   for (const Output& output : outputs_) {
+    if (kernel_.spec->arguments[output.argument].name == peer.unchecked) continue;
     result.regions.push_back(output.region);
-    result.regions.back().tolerance *= looser;
+    result.regions.back().tolerance *= peer.slack;
     result.arguments.push_back(output.argument);
   }
   return result;
 }
 
 Workload::Candidate Workload::planned(const std::vector<LaunchSpec>& launches) {
-  Candidate result = candidate({}, 1);
+  Candidate result = candidate(Peer{.slack = 1});
   result.run = [plan = Plan(kernel_, evaluator_, launches, harness_.functions()), at = addresses(result),
                 stream = harness_.stream()] { plan.launch(at, stream); };
   return result;
@@ -154,7 +165,7 @@ Workload::Candidate Workload::candidate(const Configuration& configuration) {
 void Workload::run_host_reference() {
   const auto& prepared = prepared_buffers();
   HostBuffers host;
-  call_hook(kernel_, kernel_.spec->host_reference, evaluator_, problem_.operand, seed_, host, [&](std::size_t i) {
+  call_hook(find_hook(kernel_, kernel_.spec->host_reference), evaluator_, operand_, seed_, host, [&](std::size_t i) {
     if (!buffers_.contains(i) && !prepared.contains(i))
       throw InputError("a reference cannot use workspace or counters");
     const GuardedMemory& memory = buffers_.contains(i) ? buffers_[i] : prepared.at(i);
@@ -172,9 +183,10 @@ void Workload::compute_expected() {
     return InputError(
         fmt::format("{}: the reference fails for {}: {}", spec.origin, describe(spec, problem_.problem), cause));
   };
-  Candidate reference = candidate([&] { run_host_reference(); }, 1);
+  Candidate reference = candidate(Peer{.run = [&] { run_host_reference(); }, .slack = 1});
   const DeviceMemory verdict(sizeof(harness::Verdict));
   try {
+    if (!spec.setup.empty()) planned(spec.setup).run();
     if (spec.host_reference.empty()) reference = planned(spec.reference.empty() ? spec.launches : spec.reference);
     harness_.reset(reference.regions);
     reference.run();
@@ -244,7 +256,13 @@ std::vector<Workload::Judgement> Workload::verify(Timer& timer, std::span<const 
   for (const Candidate& each : candidates) {
     const CUdeviceptr verdict = verdicts.address() + trials.size() * sizeof(harness::Verdict);
     trials.push_back({std::cref(each.run), [&] { harness_.reset(each.regions); },
-                      [&, verdict] { harness_.check(each.regions, verdict); }});
+                      [&, verdict] {
+                        if (each.deliver) {
+                          harness_.end_timed_work();
+                          each.deliver();
+                        }
+                        harness_.check(each.regions, verdict);
+                      }});
   }
   const std::uint64_t before = checksum();
   const std::vector<double> times = timer.time(trials);
@@ -273,7 +291,7 @@ Trial Workload::trial(const Candidate& candidate) const {
 
 CUdeviceptr Workload::address(std::string_view buffer) const {
   const std::size_t index = index_named(kernel_.spec->arguments, buffer).value();
-  return (buffers_.contains(index) ? buffers_.at(index) : prepared_.begin()->second.at(index)).address();
+  return (buffers_.contains(index) ? buffers_.at(index) : prepared_.at(first_layout_).at(index)).address();
 }
 
 }  // namespace foretune

@@ -9,6 +9,7 @@
 #include "collector/gpu/timer.hpp"
 #include "kernels/hooks.hpp"
 #include "kernels/launch/plan.hpp"
+#include "kernels/peer.hpp"
 
 namespace foretune {
 
@@ -17,6 +18,8 @@ class Workload {
   /// Something that computes the outputs: a configuration, or a peer. Valid while its workload lives.
   struct Candidate {
     std::function<void()> run;
+    /// If given, moves the results into the output buffers, untimed.
+    std::function<void()> deliver;
     std::vector<harness::Region> regions;
     /// The argument that each region is.
     std::vector<std::size_t> arguments;
@@ -32,14 +35,13 @@ class Workload {
 
   /// Throws CompileError or CudaError if the configuration cannot be loaded.
   Candidate candidate(const Configuration& configuration);
-  /// `run` writes the outputs at `address`, and may be `looser` times as far off as a configuration.
-  Candidate candidate(std::function<void()> run, float looser) const;
+  Candidate candidate(const Peer& peer) const;
 
   /// Runs and times each once, from poisoned outputs, and checks them. Throws Fault.
   std::vector<Judgement> verify(Timer& timer, std::span<const Candidate> candidates);
   Trial trial(const Candidate& candidate) const;
 
-  /// Of a buffer that does not depend on the configuration.
+  /// Of a prepared buffer, that of the default configuration.
   CUdeviceptr address(std::string_view buffer) const;
   const Evaluator& evaluator() const { return evaluator_; }
 
@@ -65,11 +67,13 @@ class Workload {
   Harness& harness_;
   const Kernel& kernel_;
   ListedProblem problem_;
+  Operand operand_;
   std::uint64_t seed_;
   Evaluator evaluator_;
   /// By argument. Prepared buffers are kept for each value of the prepared parameters.
   std::map<std::size_t, GuardedMemory> buffers_;
   std::map<std::vector<Slot>, std::map<std::size_t, GuardedMemory>> prepared_;
+  std::vector<Slot> first_layout_;
   /// Workspace and counters, the largest last. Earlier candidates go on using the smaller ones.
   std::map<std::size_t, std::list<GuardedMemory>> scratch_;
   std::vector<Output> outputs_;

@@ -85,6 +85,8 @@ OwnedProgram create_program(const SourceFile& source, const Unit& unit) {
 std::vector<std::string> flags_for(const Unit& unit, std::int64_t architecture) {
   // A binary runs only on the architecture that it was compiled for, so it may use that architecture's own features.
   std::vector<std::string> flags = {concat("--gpu-architecture=sm_", architecture, architecture >= 90 ? "a" : "")};
+  // Nothing here runs on the host, and NVRTC would take some lambdas for host functions.
+  flags.emplace_back("--device-as-default-execution-space");
   flags.insert(flags.end(), unit.flags.begin(), unit.flags.end());
   if (std::none_of(flags.begin(), flags.end(), [](const std::string& flag) { return flag.starts_with("--std="); }))
     flags.emplace_back("--std=c++20");

@@ -40,17 +40,8 @@ DEVICE void copy_patch(u16* patch, const Shape& shape, const Patches& patches, c
     const int y = at.top * shape.stride_h - shape.pad_h + row;
     const int row_start = at.shift + row * patches.pitch;
     const int x = at.start - row_start % 8 + 8 * chunk;
-    u16* to = patch + row_start / 8 * 8 + 8 * chunk;
-    const Element* from = input + shape.source_offset(at.image, y, 0) + x;
-    const int length = static_cast<u32>(y) < shape.source_h && x > -8 ? larger(smaller(row_length - x, 8), 0) : 0;
-    if (x >= 0 || length == 0) {
-      copy_start_async(shared_address(to), from, 2 * length);
-    } else {  // the row starts within the chunk
-      Vector<u16, 8> numbers;
-#pragma unroll
-      for (int j = 0; j < 8; ++j) numbers.at[j] = x + j >= 0 && j < length ? __ldg(&from[j].bits) : 0;
-      store_vector(to, numbers);
-    }
+    copy_clipped_async(patch + row_start / 8 * 8 + 8 * chunk, input + shape.source_offset(at.image, y, 0) + x, x,
+                       static_cast<u32>(y) < shape.source_h ? row_length : 0);
   }
   commit_copies();
 }

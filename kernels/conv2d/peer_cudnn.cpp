@@ -219,7 +219,7 @@ class Graph {
 
 }  // namespace
 
-std::vector<Peer> conv2d_peers(const PeerInputs& inputs) {
+Peers conv2d_peers(const PeerInputs& inputs) {
   const Graph graph(inputs);
   std::vector<Part> plans = graph.plans(CUDNN_HEUR_MODE_A, searched_plans);
   for (const Part& plan : graph.plans(CUDNN_HEUR_MODE_FALLBACK, plans.empty() ? searched_plans : 1))
@@ -236,7 +236,7 @@ std::vector<Peer> conv2d_peers(const PeerInputs& inputs) {
            Part::require(cudnnBackendExecute(handle(stream), plan.get(), arguments.get()));
          }});
   }
-  return peers;
+  return {peers};
 }
 
 }  // namespace foretune

@@ -24,21 +24,6 @@ DEVICE Position position_of(int tile_warp, int piece) {
           tile_warp % warps_n * WARP_N + piece % (WARP_N / 32) * 32 + lane % 4 * 8};
 }
 
-// Four lanes hold four pairs each. Lane t ends up with every lane's pair t.
-DEVICE void transpose_pairs(float (&values)[8]) {
-#pragma unroll
-  for (int bit = 1; bit <= 2; bit *= 2) {
-    const bool upper = threadIdx.x & bit;
-#pragma unroll
-    for (int i = 0; i < 8; ++i) {
-      if (i & 2 * bit) continue;
-      const float received = __shfl_xor_sync(~0U, upper ? values[i] : values[i + 2 * bit], bit);
-      values[i] = upper ? received : values[i];
-      values[i + 2 * bit] = upper ? values[i + 2 * bit] : received;
-    }
-  }
-}
-
 struct WarpSums {
   float sums[WARP_M / 16][WARP_N / 8][4] = {};
 
@@ -87,7 +72,7 @@ struct WarpSums {
     const int row = index / (WARP_N / 32);
 #pragma unroll
     for (int i = 0; i < 8; ++i) piece[i] = sums[row / 2][index % (WARP_N / 32) * 4 + i / 2][row % 2 * 2 + i % 2];
-    if (direction != forward) transpose_pairs(piece);
+    if (direction != forward) transpose_in_quad<2>(piece);
   }
 
   template <bool Fused>

@@ -3,8 +3,8 @@
 #include <cmath>
 
 #include "foretune/conv2d.hpp"
-#include "kernels/hooks.hpp"
-#include "predictor/base/random.hpp"
+#include "kernels/own_hooks.hpp"
+#include "kernels/sampling.hpp"
 
 namespace foretune {
 namespace {
@@ -83,11 +83,16 @@ Conv2dShape inner_layer(const Picture& picture, Random& random) {
   shape.c = rounded_channels(width, random);
   shape.k =
       random.chance(0.4) ? shape.c : rounded_channels(width * random.pick({0.125, 0.25, 0.5, 2.0, 2.0, 2.0}), random);
-  if (kind < 0.84) {
+  if (kind < 0.81) {
     if (stride == 1 && random.chance(0.08)) shape.dilation_h = shape.dilation_w = random.pick({2, 4, 6});
     set_filter(shape, 3, 3, stride, random.chance(0.9));
-    if (shape.c == shape.k && random.chance(0.12)) shape.groups = random.pick<std::int64_t>({2, 4, 8, 32, shape.c});
-  } else if (kind < 0.94) {
+    if (shape.c == shape.k && random.chance(0.12)) shape.groups = random.pick<std::int64_t>({2, 4, 8, 32, 32, 32});
+  } else if (kind < 0.87) {  // depthwise, often after an expansion
+    shape.k = shape.c = shape.c * random.pick({1, 1, 3});
+    shape.groups = shape.c / random.pick({1, 1, 1, 1, 4});
+    const std::int64_t side = shape.groups < shape.c ? 3 : random.pick({3, 3, 3, 5, 7});
+    set_filter(shape, side, side, stride, true);
+  } else if (kind < 0.96) {
     const std::int64_t side = random.pick({5, 5, 5, 5, 4, 7});
     set_filter(shape, side, side, random.pick({1, 1, 2}), random.chance(0.8));
   } else {
@@ -97,11 +102,12 @@ Conv2dShape inner_layer(const Picture& picture, Random& random) {
   return shape;
 }
 
-Conv2dShape draw_layer(Random& random) {
+Conv2dShape draw_layer(Random& random, bool for_training) {
   for (;;) {
     const Picture picture = draw_picture(random);
     Conv2dShape shape = random.chance(0.13) ? first_layer(picture, random) : inner_layer(picture, random);
     shape.n = random.pick({1, 1, 1, 1, 1, 2, 2, 2, 3, 4, 4, 6, 8, 8, 8, 12, 16, 16, 16, 24, 32, 32, 64, 128, 256});
+    if (for_training && random.chance(0.7)) shape.n = random.pick({8, 16, 24, 32, 32, 48, 64, 128});
     const auto outputs = static_cast<double>(shape.n * shape.out_h() * shape.out_w() * shape.k);
     const auto inputs = static_cast<double>(shape.n * shape.h * shape.w * shape.c);
     const auto depth = static_cast<double>(shape.r * shape.s * shape.c) / static_cast<double>(shape.groups);
@@ -113,28 +119,29 @@ Conv2dShape draw_layer(Random& random) {
 
 void conv2d_layers(Hook& hook) {
   Random random(hook.seed());
-  const Conv2dShape shape = draw_layer(random);
-  const bool fused = random.chance(0.12);
-  const std::initializer_list<std::pair<const char*, std::int64_t>> fields = {
-      {"n", shape.n},
-      {"c", shape.c},
-      {"h", shape.h},
-      {"w", shape.w},
-      {"k", shape.k},
-      {"r", shape.r},
-      {"s", shape.s},
-      {"pad_h", shape.pad_h},
-      {"pad_w", shape.pad_w},
-      {"stride_h", shape.stride_h},
-      {"stride_w", shape.stride_w},
-      {"dilation_h", shape.dilation_h},
-      {"dilation_w", shape.dilation_w},
-      {"groups", shape.groups},
-      {"bias", fused},
-      {"relu", fused && random.chance(0.8)},
-      {"residual", fused && random.chance(0.4)},
-      {"alignment", random.chance(0.015) ? random.pick({2, 4, 8}) : 16}};
-  for (const auto& [name, value] : fields) hook.set_integer(name, value);
+  const std::string_view direction =
+      random.chance(0.7) ? "forward" : random.pick({"backward_data", "backward_weights"});
+  const Conv2dShape shape = draw_layer(random, direction != "forward");
+  const bool fused = direction == "forward" && random.chance(0.12);
+  hook.set_word("direction", direction);
+  set_integers(hook, {{"n", shape.n},
+                      {"c", shape.c},
+                      {"h", shape.h},
+                      {"w", shape.w},
+                      {"k", shape.k},
+                      {"r", shape.r},
+                      {"s", shape.s},
+                      {"pad_h", shape.pad_h},
+                      {"pad_w", shape.pad_w},
+                      {"stride_h", shape.stride_h},
+                      {"stride_w", shape.stride_w},
+                      {"dilation_h", shape.dilation_h},
+                      {"dilation_w", shape.dilation_w},
+                      {"groups", shape.groups},
+                      {"bias", fused},
+                      {"relu", fused && random.chance(0.8)},
+                      {"residual", fused && random.chance(0.4)},
+                      {"alignment", draw_alignment(random, 2)}});
   hook.set_word("dtype", random.chance(0.05) ? "bf16" : "fp16");
 }
 

@@ -2,16 +2,11 @@
 #pragma once
 
 #include "kernels/conv2d/shape.cuh"
-#include "kernels/device/bulk_copy.cuh"
-
-enum Team { solo, halves, turns, twins };
-constexpr Team team = TEAM;
+#include "kernels/hopper/ring.cuh"
 
 // A stage holds the columns' operand in panels of 64, then the rows'.
 constexpr int panel_bytes = 64 * TILE_K * 2;
-constexpr int panels = TILE_N / 64;
 constexpr int stage_bytes = (TILE_M + TILE_N) * TILE_K * 2;
-constexpr int max_stages = 32;
 
 // The argument `walk`.
 struct Walk {
@@ -24,24 +19,9 @@ struct Maps {
   const TensorMap& factor;
 };
 
-struct Ring {
-  u32 base;
-
-  DEVICE Barrier full(int stage) const { return Barrier{base}[stage]; }
-  DEVICE Barrier empty(int stage) const { return Barrier{base}[max_stages + stage]; }
-  DEVICE u32 stage(int index) const { return base + 1024 + index * stage_bytes; }
-};
-
-// Twin blocks do neighbouring tiles of rows, and count as one.
-DEVICE int twin_rank() { return team == twins ? blockIdx.x % 2 : 0; }
-DEVICE int first_job() { return team == twins ? blockIdx.x / 2 : blockIdx.x; }
-DEVICE int job_stride() { return team == twins ? gridDim.x / 2 : gridDim.x; }
-
-// One part of one tile. Tiles that share their rows are neighbours, so they run together and share them in the cache.
-struct Job {
-  int part, first_row, first_column;
+// Tiles that share their rows are neighbours, so they run together and share them in the cache.
+struct Job : TileJob {
   Phase phase;
-  Tiling::Steps steps;
 
   static DEVICE Job at(int index, const Shape& shape, const Tiling& tiling, const Walk& walk) {
     const auto [tile, part] = tiling.parts.divide(index);
@@ -51,8 +31,9 @@ struct Job {
     const Phase phase(shape, phase_index);
     const int steps =
         direction == backward_weights ? ceil_div(shape.depth, TILE_K) : phase.taps() * walk.tap_steps.value;
-    return {part, ((team == twins ? 2 : 1) * tile_m + twin_rank()) * TILE_M, tile_n * TILE_N, phase,
-            tiling.share(steps, part)};
+    const auto [first_step, own_steps] = tiling.share(steps, part);
+    return {{part, ((team == twins ? 2 : 1) * tile_m + twin_rank()) * TILE_M, tile_n * TILE_N, first_step, own_steps},
+            phase};
   }
 };
 
@@ -70,19 +51,6 @@ class Producer {
   }
 
  private:
-  struct Claimed {
-    u32 stage;
-    Barrier full;
-  };
-
-  DEVICE Claimed claim() {
-    const Claimed claimed{ring_.stage(position_.index), ring_.full(position_.index)};
-    ring_.empty(position_.index).wait(position_.parity ^ 1);
-    claimed.full.arrive_expecting(stage_bytes);
-    position_.advance(walk_.stages);
-    return claimed;
-  }
-
   DEVICE void load_source(u32 to, Barrier full, int point, const Shape::Window& window, int channel, int down,
                           int across) const {
     if (walk_.is_plain) return load_box(to, maps_.source, full, channel, point);
@@ -93,11 +61,11 @@ class Producer {
   // Each step is TILE_K channels of one tap. Twins load half of the weights each, for both.
   DEVICE void load_taps(const Job& job) {
     const Shape::Window window = shape_.window(job.first_row);
-    auto [first_tap, step_in_tap] = walk_.tap_steps.divide(job.steps.first);
+    auto [first_tap, step_in_tap] = walk_.tap_steps.divide(job.first_step);
     auto [r, s] = job.phase.tap(shape_, first_tap);
 #pragma unroll 1
-    for (int step = 0; step < job.steps.count; ++step) {
-      const auto [stage, full] = claim();
+    for (int step = 0; step < job.steps; ++step) {
+      const auto [stage, full] = ring_.claim(position_, stage_bytes);
       const int channel = step_in_tap * TILE_K;
       const int tap = job.phase.down.in_filter(r) * shape_.s.value + job.phase.across.in_filter(s);
       load_source(stage + panels * panel_bytes, full, job.first_row, window, channel, job.phase.down.in_window(r),
@@ -132,9 +100,9 @@ class Producer {
       places[i] = {channel, job.phase.down.in_window(r), job.phase.across.in_window(s)};
     }
 #pragma unroll 1
-    for (int step = job.steps.first; step < job.steps.first + job.steps.count; ++step) {
+    for (int step = job.first_step; step < job.first_step + job.steps; ++step) {
       const Shape::Window window = shape_.window(step * TILE_K);
-      const auto [stage, full] = claim();
+      const auto [stage, full] = ring_.claim(position_, stage_bytes);
 #pragma unroll
       for (int i = 0; i < panels; ++i)
         load_source(stage + i * panel_bytes, full, step * TILE_K, window, places[i].x, places[i].y, places[i].z);

@@ -22,7 +22,18 @@ DEVICE void wait_for_copies() {
   asm volatile("cp.async.wait_group %0;" ::"n"(Pending) : "memory");
 }
 
-// Copies the first `bytes` of sixteen, and writes zeros for the rest.
-DEVICE void copy_start_async(u32 to, const void* from, int bytes) {
-  asm volatile("cp.async.cg.shared.global.L2::128B [%0], [%1], 16, %2;" ::"r"(to), "l"(from), "r"(bytes));
+// Copies the numbers x to x + 7 of a line of 16-bit ones, with zeros for those that it lacks. `from` points at number
+// x, and is aligned to sixteen bytes.
+DEVICE void copy_clipped_async(void* to, const void* from, int x, int line_length) {
+  const int count = x > -8 ? larger(smaller(line_length - x, 8), 0) : 0;
+  if (x >= 0 || count == 0) {
+    asm volatile("cp.async.cg.shared.global.L2::128B [%0], [%1], 16, %2;" ::"r"(shared_address(to)), "l"(from),
+                 "r"(2 * count));
+    return;
+  }
+  u32 words[4] = {};
+#pragma unroll
+  for (int i = 1; i < 8; ++i)
+    words[i / 2] |= (x + i >= 0 && i < count ? u32{__ldg(static_cast<const u16*>(from) + i)} : 0) << (i % 2 * 16);
+  *static_cast<uint4*>(to) = {words[0], words[1], words[2], words[3]};
 }

@@ -64,23 +64,3 @@ DEVICE void load_bytes(u32 to, const void* from, u32 bytes, Barrier done) {
                "l"(from), "r"(bytes), "r"(done.address)
                : "memory");
 }
-
-DEVICE void store_box(const TensorMap& map, u32 from, int x, int y) {
-  asm volatile("cp.async.bulk.tensor.2d.global.shared::cta.bulk_group [%0, {%2, %3}], [%1];" ::"l"(&map), "r"(from),
-               "r"(x), "r"(y)
-               : "memory");
-}
-
-DEVICE void store_box(const TensorMap& map, u32 from, int x, int y, int z, int w) {
-  asm volatile("cp.async.bulk.tensor.4d.global.shared::cta.bulk_group [%0, {%2, %3, %4, %5}], [%1];" ::"l"(&map),
-               "r"(from), "r"(x), "r"(y), "r"(z), "r"(w)
-               : "memory");
-}
-
-DEVICE void commit_stores() { asm volatile("cp.async.bulk.commit_group;" ::: "memory"); }
-
-// Until at most `Pending` of this thread's groups of stores still read shared memory.
-template <int Pending>
-DEVICE void wait_for_store_reads() {
-  asm volatile("cp.async.bulk.wait_group.read %0;" ::"n"(Pending) : "memory");
-}

@@ -17,7 +17,15 @@ DEVICE void cluster_wait() {
 #endif
 }
 
-// Like __syncthreads for the cluster, but orders shared memory only: a full fence takes about a microsecond.
+// Like __syncthreads for the cluster.
+DEVICE void cluster_sync() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("barrier.cluster.arrive.release.aligned;" ::: "memory");
+#endif
+  cluster_wait();
+}
+
+// The same without the costly fence, where a block has written only to its own shared memory.
 DEVICE void cluster_sync_shared() {
 #if __CUDA_ARCH__ >= 900 && __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1208
   asm volatile("fence.release.sync_restrict::shared::cta.cluster;" ::: "memory");

@@ -41,3 +41,46 @@ DEVICE void mma(float (&sums)[4], const u32 (&a)[4], u32 b0, u32 b1) {
   }
 #undef FORETUNE_MMA
 }
+
+// The same for fp16, eight deep.
+DEVICE void mma_shallow(float (&sums)[4], u32 a0, u32 a1, u32 b) {
+  asm("mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %2, %3};"
+      : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
+      : "r"(a0), "r"(a1), "r"(b));
+}
+
+// The same for the upper 19 bits of fp32 numbers, eight deep.
+DEVICE void mma_tf32(float (&sums)[4], const u32 (&a)[4], u32 b0, u32 b1) {
+  asm("mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, "
+      "%3};"
+      : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
+      : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1));
+}
+
+// sums (16x8) += a (16x32, two of every four) * b (32x8), in fp16. A nibble of the metadata holds the two places in a
+// group. Of each four lanes, lane 2 * Selector has the first four groups and the next lane the last four, each with
+// row g in the low half and row g + 8 in the high.
+template <int Selector>
+DEVICE void mma_sparse(float (&sums)[4], const u32 (&a)[4], const u32 (&b)[4], u32 metadata) {
+  asm("mma.sp::ordered_metadata.sync.aligned.m16n8k32.row.col.f32.f16.f16.f32"
+      " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9, %10, %11}, {%0, %1, %2, %3}, %12, %13;"
+      : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
+      : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]), "r"(b[2]), "r"(b[3]), "r"(metadata),
+        "n"(Selector));
+}
+
+// Four neighbouring lanes hold four items of `Size` values each. Lane t ends up with every lane's item t.
+template <int Size, typename T>
+DEVICE void transpose_in_quad(T (&values)[4 * Size]) {
+#pragma unroll
+  for (int bit = 1; bit <= 2; bit *= 2) {
+    const bool upper = threadIdx.x & bit;
+#pragma unroll
+    for (int i = 0; i < 4 * Size; ++i) {
+      if (i & Size * bit) continue;
+      const T received = __shfl_xor_sync(~0U, upper ? values[i] : values[i + Size * bit], bit);
+      values[i] = upper ? received : values[i];
+      values[i + Size * bit] = upper ? values[i + Size * bit] : received;
+    }
+  }
+}

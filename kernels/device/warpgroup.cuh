@@ -14,6 +14,12 @@ DEVICE u64 operand_at(u32 address, u32 tile_bytes = 16) {
   return u64{swizzle << 30 | 8 * RowBytes >> 4} << 32 | (tile_bytes >> 4 << 16 | (address & 0x3FFFF) >> 4);
 }
 
+// With no swizzle: matrices of eight rows by sixteen bytes, which follow each other along the depth. The next eight
+// rows start `group_bytes` later.
+DEVICE u64 plain_operand_at(u32 address, u32 group_bytes) {
+  return u64{group_bytes >> 4} << 32 | (128 >> 4 << 16 | (address & 0x3FFFF) >> 4);
+}
+
 // Before the first product that uses registers which other instructions wrote.
 DEVICE void begin_products() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
 DEVICE void commit_products() { asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory"); }

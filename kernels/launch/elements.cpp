@@ -1,9 +1,13 @@
 #include "kernels/launch/elements.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <cstring>
 #include <limits>
+
+#include "foretune/error.hpp"
+#include "predictor/base/text.hpp"
 
 namespace foretune {
 namespace {
@@ -63,6 +67,33 @@ void store_element(ElementType type, double value, void* elements, std::size_t i
     element = static_cast<decltype(element)>(value);
     std::memcpy(static_cast<char*>(elements) + index * sizeof element, &element, sizeof element);
   });
+}
+
+void store_elements(ElementType type, std::span<const float> values, void* elements) {
+  if (type == ElementType::fp32) {
+    std::copy(values.begin(), values.end(), static_cast<float*>(elements));
+    return;
+  }
+  auto* halves = static_cast<std::uint16_t*>(elements);
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    const auto bits = std::bit_cast<std::uint32_t>(values[i]);
+    const std::uint32_t magnitude = bits & 0x7FFFFFFF;
+    if (type == ElementType::fp16 && magnitude >= 0x38800000 && magnitude < 0x477FF000) {  // a normal number
+      halves[i] = static_cast<std::uint16_t>((bits >> 16 & 0x8000) |
+                                             (magnitude - 0x38000000 + 0xFFF + (magnitude >> 13 & 1)) >> 13);
+    } else if (bits == 0) {
+      halves[i] = 0;
+    } else {
+      store_element(type, values[i], elements, i);
+    }
+  }
+}
+
+ElementType element_type_of(DataType type) { return element_type_named(to_string(type)); }
+
+ElementType element_type_named(std::string_view name) {
+  if (const auto index = index_named(element_types, name)) return static_cast<ElementType>(*index);
+  throw InputError(unknown_name("type", name, names_of(element_types)));
 }
 
 double load_element(ElementType type, const void* elements, std::size_t index) {

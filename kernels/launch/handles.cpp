@@ -33,7 +33,7 @@ PinnedMemory make_pinned(std::size_t bytes) {
 
 OwnedGraph capture_graph(CUstream stream, const std::function<void()>& enqueue) {
   using Recording = Owned<CUgraph, &Driver::cuGraphDestroy>;
-  check(cuda().cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL), "starting a graph");
+  check(cuda().cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_RELAXED), "starting a graph");
   CUgraph graph = nullptr;
   try {
     enqueue();

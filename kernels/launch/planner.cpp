@@ -14,7 +14,7 @@ void list_buffers(const Evaluator& evaluator, PlannedCall& call) {
   const std::vector<Argument>& arguments = evaluator.spec().arguments;
   for (std::size_t i = 0; i < arguments.size(); ++i) {
     const BufferArgument* buffer = arguments[i].buffer();
-    if (buffer == nullptr) continue;
+    if (buffer == nullptr || !is_launched_with(evaluator.spec(), i)) continue;
     const PlannedCall::Buffer entry{i, buffer->role, buffer_bytes(arguments[i], evaluator),
                                     static_cast<std::size_t>(evaluator.integer(buffer->offset))};
     if (!buffer->is_scratch()) {
@@ -46,6 +46,7 @@ PlannedCall Planner::plan(std::span<const Field> fields, const PredictOptions& o
   const Problem problem = bind_problem(spec, fields);
   Evaluator evaluator(spec, functions_.device());
   evaluator.set_limits(options.max_workspace_bytes, options.deterministic);
+  evaluator.set_pruning(false);
   evaluator.set_problem(problem);
   evaluator.check_problem(problem);
 

@@ -50,7 +50,7 @@ Shortfall shortfall(const Evaluator& evaluator) {
   Shortfall result;
   const Slot* slots = evaluator.slots();
   for (const Rule& rule : evaluator.spec().rules) {
-    if (slots[rule.holds] != 0) continue;
+    if (slots[rule.holds] != 0 || !evaluator.counts(rule)) continue;
     if (result.reason.empty()) result.reason = evaluator.explain(rule);
     const bool measurable = !rule.unit.empty() && slots[rule.needed] > 0;
     result.size +=

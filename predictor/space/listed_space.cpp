@@ -163,7 +163,8 @@ class ListedSpace final : public Space {
     Slot* slots = evaluator.slots();
     bool thorough = restrictions.thorough;
     for (const StagedRule& rule : rules_) {
-      if (rule.rule->origin == Rule::Origin::caller && !restrictions.has_limits) continue;
+      if ((rule.rule->origin == Rule::Origin::caller && !restrictions.has_limits) || !evaluator.counts(*rule.rule))
+        continue;
       for (std::uint32_t row = 0; row < rule.members.size(); ++row) {
         rule.staged.run(row, slots);
         if (slots[rule.rule->holds] == 0) rule.members[row].remove_from(valid);

@@ -75,6 +75,7 @@ const Rule* Evaluator::broken_rule(std::size_t level) const {
   const Rule* poisoned = nullptr;
   for (const std::size_t index : spec_->rules_at_level[level]) {
     const Rule& rule = spec_->rules[index];
+    if (!counts(rule)) continue;
     if (slots_[rule.holds] == 0) return &rule;
     if (slots_[rule.holds] == poison && poisoned == nullptr) poisoned = &rule;
   }

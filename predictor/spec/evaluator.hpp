@@ -31,6 +31,9 @@ class Evaluator {
   void set_problem(const Problem& problem);
   /// Takes effect with the next `set_problem`.
   void set_limits(std::int64_t max_workspace_bytes, bool deterministic);
+  /// Whether the spec's pruning rules count. They do at first.
+  void set_pruning(bool prunes) { prunes_ = prunes; }
+  bool counts(const Rule& rule) const { return prunes_ || rule.origin != Rule::Origin::pruning; }
   void set_configuration(const Configuration& configuration, std::span<const Resources> resources = {});
   /// Sets one parameter, after those before it. Setting the last one completes the configuration, with no resources.
   void set_parameter(std::size_t index, std::uint16_t value);
@@ -69,6 +72,7 @@ class Evaluator {
 
   const Spec* spec_;
   std::vector<Slot> slots_;
+  bool prunes_ = true;
 };
 
 /// The first of `launches` that the spec marks as main; null if there is none.

@@ -8,7 +8,7 @@ namespace foretune {
 namespace {
 
 // Flags that change code generation only. One that names a file or a program has no business in a spec.
-constexpr std::array<std::string_view, 14> allowed_flags = {"--use_fast_math",
+constexpr std::array<std::string_view, 13> allowed_flags = {"--use_fast_math",
                                                             "--fmad=",
                                                             "--ftz=",
                                                             "--prec-div=",
@@ -19,7 +19,6 @@ constexpr std::array<std::string_view, 14> allowed_flags = {"--use_fast_math",
                                                             "--generate-line-info",
                                                             "--std=",
                                                             "--device-int128",
-                                                            "--device-as-default-execution-space",
                                                             "--diag-suppress=",
                                                             "-DNDEBUG"};
 
@@ -107,6 +106,7 @@ void read_launches(const Entry& root, Spec& spec) {
     return;
   }
   spec.launches = read_launch_list(*launches, root, spec);
+  if (const auto setup = root.find("setup")) spec.setup = read_launch_list(*setup, root, spec);
   if (const auto reference = root.find("reference")) {
     if (!reference->is(Document::Type::text)) {
       spec.reference = read_launch_list(*reference, root, spec);

@@ -12,6 +12,8 @@ constexpr std::size_t max_name_length = 200;
 
 void read_rules(const Entry& root, Spec& spec) {
   for (const Entry& rule : root.members("rules")) spec.rules.push_back({rule.name(), rule.expression(Kind::integer)});
+  for (const Entry& rule : root.members("pruning"))
+    spec.rules.push_back({rule.name(), rule.expression(Kind::integer), Rule::Origin::pruning});
 }
 
 void add_caller_rules(const Entry& root, Spec& spec) {
@@ -60,6 +62,16 @@ void schedule(Spec& spec) {
 
 }  // namespace
 
+bool is_launched_with(const Spec& spec, std::size_t buffer) {
+  for (const LaunchSpec& launch : spec.launches) {
+    for (const std::size_t index : launch.arguments) {
+      const TensorMapArgument* map = spec.arguments[index].tensor_map();
+      if ((map != nullptr ? map->buffer : index) == buffer) return true;
+    }
+  }
+  return false;
+}
+
 Node Spec::compile(std::string_view expression, const Scope& extra) {
   scope.insert(extra.begin(), extra.end());
   const Node result = parse_expression(expression, scope, program);
@@ -74,7 +86,8 @@ std::shared_ptr<const Spec> Spec::from_document(Document document, std::string o
   const Entry root(spec->document, *spec);
   root.allow_keys({"name",     "description", "source",  "problem", "parameters",    "derived",         "default",
                    "rules",    "features",    "defines", "flags",   "arguments",     "launch",          "reference",
-                   "preparer", "sampler",     "library", "floor",   "deterministic", "split_by_device", "tolerance"});
+                   "preparer", "sampler",     "library", "floor",   "deterministic", "split_by_device", "tolerance",
+                   "pruning",  "describer",   "operand", "setup"});
   spec->name = root["name"].text();
   if (spec->name.empty() || spec->name.size() > max_name_length) {
     root["name"].fail(concat("a name has 1 to ", max_name_length, " characters"));
@@ -82,6 +95,8 @@ std::shared_ptr<const Spec> Spec::from_document(Document document, std::string o
   spec->description = root.text("description");
   spec->preparer = root.text("preparer");
   spec->sampler = root.text("sampler");
+  spec->describer = root.text("describer");
+  spec->operand = root.text("operand");
   spec->library = root.text("library");
   spec->split_by_device = root.flag("split_by_device");
   // These come first, so that a type's word number is its ElementType.

@@ -50,6 +50,8 @@ struct Parameter {
 struct Rule {
   enum class Origin : std::uint8_t {
     spec,
+    /// Only saves measuring time, so a prediction sets it aside if nothing else fits.
+    pruning,
     hardware,
     /// A hardware limit that only extreme problems reach, so it is checked last.
     extreme,
@@ -136,7 +138,12 @@ struct Spec {
   std::string host_reference;
   std::string preparer;
   std::string sampler;
-  /// A shared library that holds the three functions above, if they are not foretune's own.
+  /// Reads the file that a problem gives under the name `operand`, and sets the fields that describe it.
+  std::string describer;
+  std::string operand;
+  /// Launches that finish the inputs before a measurement.
+  std::vector<LaunchSpec> setup;
+  /// A shared library that holds the functions above, if they are not foretune's own.
   std::string library;
 
   /// The least work that the problem needs, for the floor; and whether tensor cores can do it.
@@ -153,5 +160,8 @@ struct Spec {
   /// Compiles an expression over the spec's names and `extra`. For use while the spec is being built.
   Node compile(std::string_view expression, const Scope& extra = {});
 };
+
+/// Whether some launch takes the buffer, or a map of it. One that none takes serves only the reference.
+bool is_launched_with(const Spec& spec, std::size_t buffer);
 
 }  // namespace foretune

@@ -1,7 +1,10 @@
 #include "foretune/conv2d.hpp"
 
+#include <chrono>
+
+#include "collector/repeats.hpp"
 #include "foretune/runner.hpp"
-#include "tests/support/command.hpp"
+#include "kernels/launch/function.hpp"
 #include "tests/support/gpu.hpp"
 
 namespace foretune::testing {
@@ -55,7 +58,18 @@ const std::vector<Conv2dShape> awkward_shapes = {
     {.n = 3, .c = 72, .h = 9, .w = 5, .k = 40, .r = 3, .s = 2, .pad_h = 4, .stride_w = 3, .dilation_h = 2},
     {.n = 1, .c = 520, .h = 5, .w = 5, .k = 24, .r = 3, .s = 3, .pad_h = 1, .pad_w = 1, .dtype = DataType::bf16},
     {.n = 2, .c = 48, .h = 11, .w = 7, .k = 36, .r = 3, .s = 3, .pad_w = 1, .groups = 6},
-    {.n = 2, .c = 40, .h = 13, .w = 9, .k = 40, .r = 5, .s = 5, .pad_h = 2, .pad_w = 2, .groups = 40}};
+    {.n = 2, .c = 40, .h = 13, .w = 9, .k = 40, .r = 5, .s = 5, .pad_h = 2, .pad_w = 2, .groups = 40},
+    {.n = 4,
+     .c = 64,
+     .h = 33,
+     .w = 31,
+     .k = 136,
+     .r = 3,
+     .s = 3,
+     .pad_h = 1,
+     .pad_w = 1,
+     .stride_h = 2,
+     .stride_w = 2}};
 
 }  // namespace
 
@@ -98,13 +112,60 @@ TEST_CASE("conv2d's first call can be captured into a graph, workspace and all",
   CHECK(largest_error(each.output.fetch(stream.get()), each.expected()) < each.tolerance());
 }
 
-TEST_CASE("every configuration of conv2d matches the reference on awkward shapes", "[gpu]") {
+TEST_CASE("conv2d's gradients match double-precision ones", "[gpu]") {
   require_gpu(80);
-  const Folder folder;
-  const Document report = json_of(
-      {"collect", "conv2d", "--db", folder / "a.db", "--problems", source_file("tests/kernels/awkward/conv2d.txt")});
-  CHECK(report["sweeps_done"].integer() == report["sweeps"].integer());
-  CHECK(report["outcomes"]["ok"].integer() == report["pairs"].integer());
+  for (const Conv2dShape& shape : awkward_shapes) {
+    Convolution each(shape);
+    const Array above = Array::random(each.type, each.output.values.size(), 5);
+    Array of_input = Array::blank(each.type, each.input.values.size());
+    Array of_weights = Array::blank(each.type, each.weights.values.size());
+    conv2d_backward_data(above.data(), each.weights.data(), of_input.data(), shape);
+    conv2d_backward_weights(each.input.data(), above.data(), of_weights.data(), shape);
+    std::vector<double> expected_input(of_input.values.size());
+    std::vector<double> expected_weights(of_weights.values.size());
+    each.for_each_product([&](auto in, auto weight, auto out) {
+      expected_input[in] += above.values[out] * each.weights.values[weight];
+      expected_weights[weight] += above.values[out] * each.input.values[in];
+    });
+    CHECK(largest_error(of_input.fetch(), expected_input) < each.tolerance());
+    CHECK(largest_error(of_weights.fetch(), expected_weights) < each.tolerance());
+  }
+}
+
+TEST_CASE("a repeated conv2d call costs the host less than two bare launches", "[gpu][figures]") {
+  require_gpu(80);
+  using Clock = std::chrono::steady_clock;
+  const auto since_us = [](Clock::time_point start) {
+    return std::chrono::duration<double, std::micro>(Clock::now() - start).count();
+  };
+  const OwnedStream stream = make_stream();
+  const auto call_us = [&](const std::function<void()>& call) {
+    constexpr int calls = 100;
+    std::vector<double> samples;
+    for (int round = 0; round < 51; ++round) {
+      check(cuda().cuStreamSynchronize(stream.get()), "waiting");
+      const auto start = Clock::now();
+      for (int i = 0; i < calls; ++i) call();
+      samples.push_back(since_us(start) / calls);
+    }
+    return median(samples);
+  };
+  const auto empty = SourceFile::read("", "empty.cu", [](const auto&) { return "__global__ void empty(int*) {}"; });
+  const Function bare(compile(empty, {"empty.cu", "empty"}, gpu_properties(0).architecture), gpu_properties(0));
+
+  for (const Conv2dShape& shape : {Conv2dShape{.c = 256, .h = 14, .w = 14, .k = 64},
+                                   {.n = 8, .c = 128, .h = 28, .w = 28, .k = 128, .r = 3, .s = 3}}) {
+    const Convolution each(shape);
+    const auto start = Clock::now();
+    const Choice choice = prepare_conv2d(shape);
+    const double first_us = since_us(start);
+    const double own_us =
+        call_us([&] { conv2d(each.input.data(), each.weights.data(), each.output.data(), shape, stream.get()); });
+    const double bare_us = call_us([&] { bare.launch({}, stream.get(), nullptr); });
+    WARN(choice.value("SCHEDULE").text() << ": first " << first_us / 1000 << " ms, repeated " << own_us << " us, bare "
+                                         << bare_us << " us");
+    CHECK(own_us < 2 * bare_us);
+  }
 }
 
 }  // namespace foretune::testing

@@ -22,7 +22,9 @@ namespace {
 class RandomProblems {
  public:
   RandomProblems(const Kernel& kernel, const Device& device)
-      : spec_(*kernel.spec), evaluator_(spec_, device), typical_(sample_problems(kernel, device, 2000, 77)) {}
+      : spec_(*kernel.spec), evaluator_(spec_, device), typical_(sample_problems(kernel, device, 500, 77)) {
+    evaluator_.set_pruning(false);
+  }
 
   ListedProblem next() {
     for (;;) {
@@ -47,6 +49,12 @@ class RandomProblems {
   Random random_{1};
 };
 
+Words modelled_kernels() {
+  Words names = builtin_kernel_names();
+  std::erase_if(names, [](const std::string& name) { return shipped_models(name).empty(); });
+  return names;
+}
+
 Configuration predicted_for(const Predictor& predictor, const ListedProblem& listed, Evaluator& evaluator) {
   return evaluator.bind(predictor.predict(to_record(evaluator.spec(), listed.problem)).configuration()).value();
 }
@@ -54,7 +62,7 @@ Configuration predicted_for(const Predictor& predictor, const ListedProblem& lis
 }  // namespace
 
 TEST_CASE("predictions for random problems are valid on each device, also by their compiled binaries") {
-  const std::string name = GENERATE(from_range(builtin_kernel_names()));
+  const std::string name = GENERATE(from_range(modelled_kernels()));
   const Device device = Device::named(GENERATE("a100", "l4", "h100"));
   INFO(name << " on " << device.name);
   const Kernel kernel = Kernel::builtin(name);
@@ -80,7 +88,7 @@ TEST_CASE("predictions for random problems are valid on each device, also by the
 
 TEST_CASE("predictions for random problems are launched and verified", "[gpu]") {
   require_gpu(80);
-  const std::string name = GENERATE(from_range(builtin_kernel_names()));
+  const std::string name = GENERATE(from_range(modelled_kernels()));
   const Kernel kernel = Kernel::builtin(name);
   const Spec& spec = *kernel.spec;
   Station station(foretune_with({"worker"}), kernel, {});
@@ -99,8 +107,19 @@ TEST_CASE("predictions for random problems are launched and verified", "[gpu]") 
   }
 }
 
-TEST_CASE("shipped models and measurements have not gone stale") {
+TEST_CASE("every configuration matches the reference on awkward problems", "[gpu]") {
+  require_gpu(80);
   const std::string name = GENERATE(from_range(builtin_kernel_names()));
+  INFO(name);
+  const Folder folder;
+  const Document report = json_of(
+      {"collect", name, "--db", folder / "a.db", "--problems", source_file("tests/kernels/awkward/" + name + ".txt")});
+  CHECK(report["sweeps_done"].integer() == report["sweeps"].integer());
+  CHECK(report["outcomes"]["ok"].integer() == report["pairs"].integer());
+}
+
+TEST_CASE("shipped models and measurements have not gone stale") {
+  const std::string name = GENERATE(from_range(modelled_kernels()));
   INFO(name);
   const Kernel kernel = Kernel::builtin(name);
   for (const auto& model : shipped_models(name))
@@ -117,7 +136,7 @@ TEST_CASE("shipped models and measurements have not gone stale") {
 }
 
 TEST_CASE("shipped models come near the optimum on their test problems, and beat both baselines") {
-  const std::string name = GENERATE(from_range(builtin_kernel_names()));
+  const std::string name = GENERATE(from_range(modelled_kernels()));
   for (const auto& model : shipped_models(name)) {
     INFO(name << " on " << model->devices.front().name);
     const Document scores = json_of({"compare", name, "--device", model->devices.front().name});

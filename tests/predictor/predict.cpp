@@ -97,6 +97,14 @@ TEST_CASE("the default answers when no known configuration fits, unless it has f
   CHECK_THAT(refusal([&] { Predictor(model, {}).predict({{"rows", 8}, {"cols", 9}}); }), contains("aligned rows"));
 }
 
+TEST_CASE("a pruning rule is set aside only when nothing else fits") {
+  const Predictor predictor(toy_model_with("[arguments]", "[pruning]\nfew = 'THREADS <= 64 || rows > 10'\n[arguments]"),
+                            {});
+  const Record problem = {{"rows", 8}, {"cols", 9}};
+  CHECK(predictor.predict(problem, {.top = 100}).alternatives().size() + 1 == 8);
+  CHECK(predictor.predict(problem, {.pinned = {{"THREADS", 512}}})["THREADS"] == 512);
+}
+
 TEST_CASE("a problem outside the training range is answered, and flagged") {
   const Predictor predictor(untrained_model(toy_spec()), {});
   CHECK_FALSE(predictor.predict({{"rows", 100}, {"cols", 64}}).outside_training_range());

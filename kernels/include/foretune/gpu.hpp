@@ -19,6 +19,12 @@ constexpr std::string_view to_string(DataType type) {
   return type == DataType::fp16 ? "fp16" : type == DataType::bf16 ? "bf16" : "fp32";
 }
 
+/// The batch sizes that an operand is prepared for. Others work too, though perhaps not as fast as they could.
+struct BatchRange {
+  std::int64_t min = 1;
+  std::int64_t max = 4096;
+};
+
 bool has_gpu();
 /// The GPU of this thread's current context, or else the first. Throws InputError if there is none.
 Device current_device();

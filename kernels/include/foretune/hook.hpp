@@ -11,20 +11,21 @@ namespace foretune {
 
 class Hook {
  public:
-  /// A preparer or a reference reads fields, parameters and derived values by name.
+  /// A preparer or a reference reads fields, parameters and derived values by name. A describer reads the fields
+  /// that were given, and defaults.
   virtual std::int64_t integer(std::string_view name) const = 0;
   virtual double real(std::string_view name) const = 0;
   virtual std::string_view word(std::string_view name) const = 0;
   /// A buffer in host memory. A preparer fills those whose fill is "prepared". A reference writes the outputs.
   virtual std::span<std::byte> bytes(std::string_view buffer) = 0;
-  /// The file or recipe that the problem's operand comes from; empty if there is none.
+  /// The name of the problem's operand file, and its contents, decompressed. Both are empty if there is none.
+  virtual std::string_view operand_name() const = 0;
   virtual std::string_view operand() const = 0;
 
-  /// A sampler sets the fields of one training problem, and perhaps its operand.
+  /// A sampler sets the fields of one training problem, and a describer those that follow from the operand.
   virtual void set_integer(std::string_view field, std::int64_t value) = 0;
   virtual void set_real(std::string_view field, double value) = 0;
   virtual void set_word(std::string_view field, std::string_view value) = 0;
-  virtual void set_operand(std::string_view operand) = 0;
 
   /// The same for every call that concerns one problem.
   virtual std::uint64_t seed() const = 0;

@@ -23,7 +23,8 @@ class Runner {
   /// With no model, the spec's default configuration is used.
   Runner(Kernel kernel, std::vector<std::shared_ptr<const Model>> models);
 
-  /// `buffers` are the device addresses of the spec's buffers in the spec's order, without workspace and counters.
+  /// `buffers` are the device addresses of the spec's buffers in the spec's order. Leave out workspace,
+  /// counters and those that no launch takes.
   void launch(std::span<const Field> problem, std::span<const void* const> buffers, Stream stream) const;
   void launch(std::initializer_list<Field> problem, std::initializer_list<const void*> buffers, Stream stream) const {
     launch(std::span(problem), std::span(buffers), stream);

@@ -1,0 +1,23 @@
+// cuSPARSELt is among PyTorch's peers.
+#include "foretune/sparse24_gemm.hpp"
+#include "kernels/vendor/peer_libraries.hpp"
+
+namespace foretune {
+
+Peers sparse24_peers(const PeerInputs& inputs) {
+  const std::int64_t m = inputs.integer("m");
+  const std::int64_t n = inputs.integer("n");
+  const std::int64_t k = inputs.integer("k");
+  const void* weights = inputs.buffer("dense");
+  const DenseProduct product =
+      inputs.word("side") == "right"
+          ? DenseProduct{m, n, k, inputs.buffer("input"), weights, true, inputs.buffer("output")}
+          : DenseProduct{n, m, k, weights, inputs.buffer("input"), false, inputs.buffer("output")};
+  Peers peers;
+  add_dense_peers(inputs, product, false, peers.all);
+  peers.own_preparation_us =
+      host_time_us(inputs.stream, [&] { Sparse24Weights::from_device(weights, n, k, inputs.stream); });
+  return peers;
+}
+
+}  // namespace foretune

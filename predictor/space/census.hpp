@@ -1,0 +1,17 @@
+// Counts a spec's combinations by what becomes of them, without listing those that a rule removes.
+#pragma once
+
+#include "predictor/spec/evaluator.hpp"
+
+namespace foretune {
+
+struct Census {
+  double combinations = 0;
+  /// For each rule, how many it is the first to remove.
+  std::vector<double> removed;
+};
+
+/// For the evaluator's problem.
+Census take_census(Evaluator& evaluator);
+
+}  // namespace foretune
