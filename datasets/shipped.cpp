@@ -40,4 +40,14 @@ std::optional<std::filesystem::path> shipped_test_problems(const std::string& ke
   return shipped_file(kernel, "test.csv");
 }
 
+std::vector<std::filesystem::path> shipped_problem_lists(const std::string& kernel) {
+  std::vector<std::filesystem::path> lists;
+  if (const auto tests = shipped_test_problems(kernel)) {
+    for (const auto& entry : std::filesystem::directory_iterator(tests->parent_path())) {
+      if (entry.path().extension() == ".csv") lists.push_back(entry.path());
+    }
+  }
+  return lists;
+}
+
 }  // namespace foretune

@@ -67,8 +67,8 @@ std::vector<CollectTask> choose_tasks(const Target& target, const Station& stati
   if (!listed.empty() && !arguments.samples) return tasks;
 
   if (!arguments.test) listed.clear();
-  if (const auto shipped = target.is_builtin ? shipped_test_problems(target.name) : std::nullopt) {
-    for (ListedProblem& problem : read_problems(*kernel.spec, *shipped, note)) listed.push_back(std::move(problem));
+  for (const auto& list : shipped_problem_lists(target.is_builtin ? target.name : "")) {
+    for (ListedProblem& problem : read_problems(*kernel.spec, list, note)) listed.push_back(std::move(problem));
   }
   for (const ListedProblem& problem : listed)
     test_groups.insert(group_hash(*kernel.spec, problem.problem, device.name));

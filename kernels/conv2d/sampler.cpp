@@ -88,6 +88,7 @@ Conv2dShape inner_layer(const Picture& picture, Random& random) {
     set_filter(shape, 3, 3, stride, random.chance(0.9));
     if (shape.c == shape.k && random.chance(0.12)) shape.groups = random.pick<std::int64_t>({2, 4, 8, 32, 32, 32});
   } else if (kind < 0.87) {  // depthwise, often after an expansion
+    if (random.chance(0.15)) shape.c = (shape.c / 8 + 1) * random.pick({2, 4, 6});  // a share of a layer's channels
     shape.k = shape.c = shape.c * random.pick({1, 1, 3});
     shape.groups = shape.c / random.pick({1, 1, 1, 1, 4});
     const std::int64_t side = shape.groups < shape.c ? 3 : random.pick({3, 3, 3, 5, 7});

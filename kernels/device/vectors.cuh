@@ -86,4 +86,15 @@ DEVICE uint4 load_or_zero(const void* from, bool valid) {
   return words;
 }
 
+template <int Count, typename T>
+DEVICE Vector<T, Count> load_vector_or_zero(const T* from, bool valid) {
+  Vector<T, Count> vector = {};
+  if constexpr (sizeof vector == 16) {
+    *reinterpret_cast<uint4*>(&vector) = load_or_zero(from, valid);
+  } else if (valid) {
+    vector = load_vector<Count, true>(from);
+  }
+  return vector;
+}
+
 DEVICE void prefetch_line(const void* address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }

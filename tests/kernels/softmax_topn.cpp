@@ -1,5 +1,6 @@
 #include "foretune/softmax_topn.hpp"
 
+#include <cmath>
 #include <numeric>
 
 #include "tests/support/gpu.hpp"
