@@ -125,8 +125,19 @@ void declare_commands(CLI::App& app, Arguments& a) {
       .device().problems().samples().seed().compiling()
       .option("--model", a.model, "MODEL", "Build only what this model predicts; 'shipped' for the shipped one");
   command("export", "Write a kernel's measurements in another format")
-      .kernel().db().device().option("--format", a.format, "", "The format to write").required().among({"archive"})
-      .option("--out", a.out, "FILE", "The file to write").required();
+      .kernel().option("LAYER", a.words, "FIELD=VALUE", "For vllm: the layer to predict a table for").db().device().cache()
+      .option("--format", a.format, "", "The format to write").required().among({"csv", "t4", "vllm", "archive"})
+      .option("--out", a.out, "FILE", "The file to write").required()
+      .option("--model", a.model, "MODEL", "For vllm: the model that predicts; else one is trained on the database");
+  command("import", "Add another tuner's results to a database")
+      .option("FILE", a.words, "", "Files, folders or tar archives, plain or compressed").required().db().required()
+      .option("--format", a.format, "", "Recognised if not given").among({"csv", "miopen", "kernel-tuner", "t4", "vllm"})
+      .option("--kernel", a.kernel, "NAME", "The table's name, or its spec file; for MIOpen, the one solver to take")
+      .option("--device", a.device, "NAME", "The GPU that was measured")
+      .option("--problem", a.problem_columns, "A,B,C", "The columns that describe a problem")
+      .option("--parameters", a.parameter_columns, "X,Y", "The columns that make a configuration")
+      .option("--time", a.time_column, "COLUMN", "The column of times; without one, each row is a winner")
+      .option("--batch", a.batch_columns, "A,B", "The fields that are batch sizes, which a split keeps together");
   command("merge", "Add the measurements of other databases to one").option("FILE", a.words, "", "Databases or archives to read").required().db().required();
   command("latency", "Measure how long predict() takes, beside LibTorch and a bare hash map").kernel().model().device();
   // clang-format on

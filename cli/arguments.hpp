@@ -26,6 +26,12 @@ struct Arguments {
   std::string format;
   std::string cache;
 
+  /// Names parted by commas.
+  std::string problem_columns;
+  std::string parameter_columns;
+  std::string batch_columns;
+  std::string time_column;
+
   std::optional<std::size_t> samples;
   std::uint64_t seed = 0;
   std::string budget;

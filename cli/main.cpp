@@ -21,7 +21,7 @@ int dispatch(const Arguments& arguments, std::span<char*> words) {
   static const std::map<std::string, void (*)(const Arguments&)> commands = {
       {"kernels", kernels_command}, {"collect", collect_command}, {"predict", predict_command},
       {"compare", compare_command}, {"compile", compile_command}, {"export", export_command},
-      {"merge", merge_command},     {"lint", lint_command}};
+      {"merge", merge_command},     {"lint", lint_command},       {"import", import_command}};
   if (arguments.command == "worker") return serve_as_worker();
   if (arguments.command == "tune") return tune_command(arguments);
   if (arguments.command == "train" || arguments.command == "latency") hand_over("foretune-train", words.data());

@@ -1,5 +1,6 @@
 #include "collector/carry_over.hpp"
 
+#include <fmt/core.h>
 #include "datasets/rebinding.hpp"
 #include "kernels/compile/nvrtc.hpp"
 #include "predictor/base/random.hpp"
@@ -18,6 +19,11 @@ std::map<std::string, std::string> recorded_code(const Store& store, const Serie
   return hashes;
 }
 
+struct CarryOver {
+  std::size_t kept = 0;
+  std::size_t stale = 0;
+};
+
 class Carrier {
  public:
   Carrier(Store& store, const Series& previous, const Kernel& kernel, Ledger& ledger, Builds& builds)
@@ -35,7 +41,7 @@ class Carrier {
   void carry(const StoredSweep& sweep, const StoredProblem& problem, CarryOver& count) {
     std::vector<StoredMeasurement> rows = store_.measurements(sweep.id);
     count.stale += rows.size();
-    if (!rebinding_.set_problem(problem.fields)) return;
+    if (rows.empty() || !rebinding_.set_problem(problem.fields)) return;
     // Failures are tried again: the change may be their repair, and they left no code to compare.
     std::erase_if(rows, [&](const StoredMeasurement& row) {
       return row.measurement.outcome != Outcome::ok || !rebinding_.carries_over(row.configuration_id);
@@ -81,12 +87,27 @@ class Carrier {
 
 }  // namespace
 
-CarryOver carry_over(Store& store, const Series& previous, const Kernel& kernel, Ledger& ledger, Builds& builds) {
-  Carrier carrier(store, previous, kernel, ledger, builds);
-  const auto problems = store.problems(previous.kernel_id);
+Ledger renew_series(Store& store, const Series& wanted, const Kernel& kernel, Builds* builds, const Warn& warn) {
+  const std::vector<Series> earlier = store.series(kernel.spec->name);
+  Ledger ledger(store, store.add_series(wanted));
+  const auto previous = std::find_if(earlier.begin(), earlier.end(), [&](const Series& other) {
+    return other.device == wanted.device && other.cache == wanted.cache;
+  });
+  if (previous == earlier.end() || previous->id == ledger.series().id) return ledger;
+  if (previous->timer != wanted.timer) {
+    warn(fmt::format("earlier measurements were timed with {}, and are set aside", previous->timer));
+    return ledger;
+  }
   CarryOver count;
-  for (const StoredSweep& sweep : store.sweeps(previous.id)) carrier.carry(sweep, problems.at(sweep.problem_id), count);
-  return count;
+  if (builds != nullptr) {
+    Carrier carrier(store, *previous, kernel, ledger, *builds);
+    const auto problems = store.problems(previous->kernel_id);
+    for (const StoredSweep& sweep : store.sweeps(previous->id))
+      carrier.carry(sweep, problems.at(sweep.problem_id), count);
+  }
+  warn(fmt::format("{} has changed: {} measurements still hold, and {} are set aside", kernel.spec->name, count.kept,
+                   count.stale));
+  return ledger;
 }
 
 std::optional<std::vector<std::string>> changed_binaries(const Store& store, const Series& series, const Kernel& kernel,

@@ -50,23 +50,11 @@ Collector::Collector(Station& station, Store& store, CollectSettings settings)
       evaluator_(*kernel_.spec, station.identity().device),
       builds_(station.command(), kernel_, station.identity().device.architecture, settings_.builds) {
   const RigIdentity& rig = station.identity();
-  const Kernel& kernel = kernel_;
+  const std::string source_hash = kernel_.spec->launches.empty() ? "" : kernel_.source_hash();
   store.database().transaction([&] {
-    const std::vector<Series> earlier = store.series(kernel.spec->name);
-    const std::string source_hash = kernel.spec->launches.empty() ? "" : kernel.source_hash();
-    ledger_.emplace(store, store.add_series({0, 0, 0, kernel.spec, source_hash, rig.device,
-                                             to_string(station.settings().cache), rig.timer}));
+    const Series series{0, 0, 0, kernel_.spec, source_hash, rig.device, to_string(station.settings().cache), rig.timer};
+    ledger_.emplace(renew_series(store, series, kernel_, is_replay_ ? nullptr : &builds_, settings_.warn));
     toolchain_id_ = store.add_toolchain({is_replay_ ? "replay" : compiler_version(), rig.driver});
-    const Series& series = ledger_->series();
-    const auto previous = std::find_if(earlier.begin(), earlier.end(), [&](const Series& other) {
-      return other.device == series.device && other.cache == series.cache;
-    });
-    if (previous == earlier.end() || previous->id == series.id) return;
-    if (previous->timer != series.timer)
-      return settings_.warn(fmt::format("earlier measurements were timed with {}, and are set aside", previous->timer));
-    const CarryOver count = is_replay_ ? CarryOver{} : carry_over(store, *previous, kernel, *ledger_, builds_);
-    settings_.warn(fmt::format("{} has changed: {} measurements still hold, and {} are set aside", kernel.spec->name,
-                               count.kept, count.stale));
   });
 }
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "datasets/driver_log.hpp"
 #include "datasets/text/compression.hpp"
 #include "datasets/text/delimited.hpp"
 #include "datasets/text/numbers.hpp"
@@ -159,7 +160,9 @@ std::vector<ListedProblem> read_problems(const Spec& spec, const std::filesystem
                                          const Describe& describe) {
   const std::string text = read_text(file);
   const ListReader reader{spec, file, warn, describe};
-  auto problems = is_list_of_assignments(spec, text) ? parse_lines(reader, text) : parse_table(reader, text);
+  auto problems = is_driver_log(text)                  ? parse_driver_log(spec, text, file, warn)
+                  : is_list_of_assignments(spec, text) ? parse_lines(reader, text)
+                                                       : parse_table(reader, text);
   if (problems.empty()) throw InputError(reader.origin + ": the file lists no problem");
   return problems;
 }

@@ -41,7 +41,7 @@ class Loader {
       if (problem == problems_.end())
         throw InputError(store_.origin() + ": the database is damaged: a sweep has no problem");
       if (!rebinding.set_problem(problem->second.fields)) continue;
-      std::optional<Sweep> sweep = read(stored, rebinding);
+      std::optional<Sweep> sweep = read(stored, rebinding, series.timer.starts_with("imported"));
       if (!sweep) continue;
       if (stored.pass == 0) {
         sweep->operand = problem->second.operand;
@@ -59,7 +59,7 @@ class Loader {
   const std::set<Id>& toolchain_ids() const { return toolchain_ids_; }
 
  private:
-  std::optional<Sweep> read(const StoredSweep& stored, Rebinding& rebinding) {
+  std::optional<Sweep> read(const StoredSweep& stored, Rebinding& rebinding, bool is_imported) {
     Sweep sweep{rebinding.problem()};
     std::optional<std::uint32_t> winner;
     std::size_t kept = 0;
@@ -72,7 +72,9 @@ class Loader {
       if (measurement.outcome == Outcome::ok)
         sweep.timings.push_back({position->second, static_cast<float>(measurement.time_us)});
       if (measurement.outcome == Outcome::winner) winner = position->second;
-      if (condemns(measurement.outcome)) table_.condemned[position->second] = true;
+      // Another tuner's failure may be no more than a rule that the problem breaks.
+      if (is_imported ? measurement.outcome == Outcome::wrong_result : condemns(measurement.outcome))
+        table_.condemned[position->second] = true;
     }
     if (!winner && sweep.timings.empty()) return std::nullopt;
     std::sort(sweep.timings.begin(), sweep.timings.end(),

@@ -14,6 +14,7 @@ void predict_command(const Arguments& arguments);
 void compare_command(const Arguments& arguments);
 void compile_command(const Arguments& arguments);
 void lint_command(const Arguments& arguments);
+void import_command(const Arguments& arguments);
 void export_command(const Arguments& arguments);
 void merge_command(const Arguments& arguments);
 /// These return the exit status.

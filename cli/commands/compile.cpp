@@ -3,6 +3,7 @@
 #include "cli/commands/commands.hpp"
 #include "cli/console.hpp"
 #include "cli/inputs.hpp"
+#include "collector/carry_over.hpp"
 #include "collector/collector.hpp"
 #include "collector/gpu/harness.hpp"
 #include "collector/sampling.hpp"
@@ -11,14 +12,18 @@
 namespace foretune {
 namespace {
 
-// The series that was measured with the kernel as it is now, which is what the binaries describe.
-Series present_series(const Store& store, const Kernel& kernel) {
-  for (Series& series : select_series(store, kernel.spec->name, {})) {
-    if (series.source_hash == kernel.source_hash() && series.spec->document.encode() == kernel.spec->document.encode())
-      return std::move(series);
+// Binaries describe the kernel as it is now, so measurements of an earlier revision are carried over first.
+Ledger present_ledger(Store& store, const Kernel& kernel, const Arguments& arguments) {
+  std::optional<Ledger> ledger;
+  for (Series series : select_series(store, kernel.spec->name, {})) {
+    if (series.source_hash.empty())
+      throw InputError(store.origin() + ": the measurements were imported, and have no binaries");
+    series.spec = kernel.spec;
+    series.source_hash = kernel.source_hash();
+    Builds builds(worker_command(), kernel, series.device.architecture, build_settings(arguments));
+    store.database().transaction([&] { ledger.emplace(renew_series(store, series, kernel, &builds, note)); });
   }
-  throw InputError(
-      fmt::format("{} has changed since {} was collected; collect again first", kernel.spec->name, store.origin()));
+  return std::move(ledger).value();
 }
 
 std::vector<ListedProblem> problems_to_build(const Target& target, const Device& device, const Store* store,
@@ -28,7 +33,7 @@ std::vector<ListedProblem> problems_to_build(const Target& target, const Device&
   if (!arguments.problems.empty()) problems = read_problems(*kernel.spec, arguments.problems, note, target.describer());
   check_problems(*kernel.spec, device, problems);
   if (store != nullptr) {
-    for (const auto& [id, stored] : store->problems(present_series(*store, kernel).kernel_id))
+    for (const auto& [id, stored] : store->problems(store->series(target.name).front().kernel_id))
       problems.push_back({bind_problem(*kernel.spec, stored.fields)});
   }
   if (arguments.samples || problems.empty()) {
@@ -52,8 +57,8 @@ void compile_command(const Arguments& arguments) {
   std::optional<Store> store;
   std::optional<Ledger> ledger;
   if (!arguments.db.empty()) {
-    const Series series = present_series(Store::read(arguments.db), kernel);
-    ledger.emplace(store.emplace(Store::write(arguments.db)), series);
+    Store::read(arguments.db);  // it must exist
+    ledger.emplace(present_ledger(store.emplace(Store::write(arguments.db)), kernel, arguments));
   }
 
   Builds builds(worker_command(), kernel, device.architecture, build_settings(arguments));

@@ -21,6 +21,7 @@ std::vector<std::size_t> sweeps_to_learn(const Table& table, const Arguments& ar
       std::any_of(table.sweeps.begin(), table.sweeps.end(), [](const Sweep& sweep) { return sweep.is_test; });
   const double holdout = arguments.holdout.value_or(has_tests ? 0 : default_holdout);
   std::vector<std::size_t> chosen = training_sweeps(table, holdout);
+  if (chosen.empty() && !arguments.holdout) chosen = training_sweeps(table, 0);
   if (!chosen.empty()) return chosen;
   throw InputError(training_sweeps(table, 0).empty()
                        ? "every measured problem is a test problem; collect others to train on"

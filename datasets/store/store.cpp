@@ -5,6 +5,7 @@
 
 #include "datasets/store/archive.hpp"
 #include "datasets/store/schema.hpp"
+#include "datasets/store/widening.hpp"
 #include "datasets/text/json.hpp"
 #include "foretune/error.hpp"
 #include "predictor/base/device_properties.hpp"
@@ -154,12 +155,17 @@ std::map<std::int64_t, std::map<Id, std::vector<Resources>>> Store::resources(Id
 }
 
 Series Store::add_series(Series series) {
-  const std::string spec = to_json(series.spec->document);
-  // An imported table keeps one revision, whose spec grows with the values that are imported.
-  const std::string digest = series.source_hash.empty() ? "imported" : Hash().add(spec).add(series.source_hash).hex();
   const auto now_ms =
       std::chrono::duration_cast<std::chrono::milliseconds>(std::chrono::system_clock::now().time_since_epoch());
   database_.transaction([&] {
+    // An imported table keeps one revision, whose spec grows with the values that are imported.
+    if (series.source_hash.empty()) {
+      const std::vector<Series> earlier = this->series(series.spec->name);
+      const auto imported = std::ranges::find(earlier, "", &Series::source_hash);
+      if (imported != earlier.end()) series.spec = widened(*imported->spec, *series.spec);
+    }
+    const std::string spec = to_json(series.spec->document);
+    const std::string digest = series.source_hash.empty() ? "imported" : Hash().add(spec).add(series.source_hash).hex();
     series.kernel_id =
         upsert(database_, "INSERT INTO kernels (name) VALUES (?) ON CONFLICT (name) DO UPDATE SET name = name",
                {series.spec->name});

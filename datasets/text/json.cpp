@@ -36,6 +36,8 @@ Json convert(const Document& document) {
 class Builder final : public Json::json_sax_t {
  public:
   Document result;
+  /// An error past this position is taken as the end of an interrupted file.
+  std::size_t may_end_at = std::numeric_limits<std::size_t>::max();
 
   bool null() override { return add({}); }
   bool boolean(bool value) override { return add(value); }
@@ -54,7 +56,8 @@ class Builder final : public Json::json_sax_t {
   }
   bool end_object() override { return close(std::move(open_.back().members)); }
   bool end_array() override { return close(std::move(open_.back().items)); }
-  bool parse_error(std::size_t /*position*/, const std::string& /*token*/, const Json::exception& error) override {
+  bool parse_error(std::size_t position, const std::string& /*token*/, const Json::exception& error) override {
+    if (position > may_end_at && !open_.empty()) return close_interrupted();
     const std::string_view message = error.what();
     throw InputError(std::string(message.substr(message.find(' ') + 1, 300)));
   }
@@ -66,6 +69,13 @@ class Builder final : public Json::json_sax_t {
     Document::Array items = {};
   };
 
+  bool close_interrupted() {
+    open_.resize(std::min<std::size_t>(open_.size(), 2), {true});
+    Document::Table& last = open_.back().members;
+    if (!last.empty() && last.back().value.is(Type::null)) last.pop_back();
+    while (!open_.empty()) open_.back().is_table ? end_object() : end_array();
+    return false;
+  }
   bool open(bool is_table) {
     if (open_.size() >= Document::max_depth)
       throw InputError(concat("nested more than ", Document::max_depth, " levels deep"));
@@ -90,6 +100,31 @@ class Builder final : public Json::json_sax_t {
   std::vector<Open> open_;
 };
 
+void replace_non_finite(std::string& text) {
+  std::string plain;
+  std::size_t copied = 0;
+  for (std::size_t i = text.find_first_of("\"NI"); i < text.size(); i = text.find_first_of("\"NI", i + 1)) {
+    if (text[i] == '"') {
+      for (++i; i < text.size() && text[i] != '"';) i += text[i] == '\\' ? 2 : 1;
+      continue;
+    }
+    const std::string_view word = text[i] == 'N' ? "NaN" : "Infinity";
+    if (text.compare(i, word.size(), word) != 0) continue;
+    plain.append(text, copied, i - copied - (i > copied && text[i - 1] == '-' ? 1 : 0)).append("null");
+    copied = i + word.size();
+    i = copied - 1;
+  }
+  if (copied > 0) text = plain.append(text, copied);
+}
+
+bool build(std::string_view text, const std::string& origin, Builder& builder) {
+  try {
+    return Json::sax_parse(text, &builder);
+  } catch (const InputError& error) {
+    throw InputError(concat(origin, ": ", error.what()));
+  }
+}
+
 }  // namespace
 
 std::string to_json(const Document& document, int indent) {
@@ -98,12 +133,16 @@ std::string to_json(const Document& document, int indent) {
 
 Document parse_json(std::string_view text, const std::string& origin) {
   Builder builder;
-  try {
-    Json::sax_parse(text, &builder);
-  } catch (const InputError& error) {
-    throw InputError(concat(origin, ": ", error.what()));
-  }
+  build(text, origin, builder);
   return std::move(builder.result);
+}
+
+PythonJson parse_python_json(std::string text, const std::string& origin) {
+  replace_non_finite(text);
+  Builder builder;
+  builder.may_end_at = text.size();
+  const bool is_whole = build(text, origin, builder);
+  return {std::move(builder.result), is_whole};
 }
 
 }  // namespace foretune
