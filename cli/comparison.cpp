@@ -102,6 +102,24 @@ Shares summarise(std::vector<double> shares) {
           shares.front()};
 }
 
+std::optional<Foresight> foresight_of(std::vector<ComparedCase> cases) {
+  std::erase_if(cases, [](const ComparedCase& each) { return !each.share || !each.expected_share; });
+  if (cases.empty()) return std::nullopt;
+  std::ranges::stable_sort(cases, {}, &ComparedCase::expected_share);
+  Foresight foresight;
+  const auto count = static_cast<double>(cases.size());
+  double loss = 0;
+  for (std::size_t i = 0; i < cases.size(); ++i) {
+    foresight.mean_expected_share += *cases[i].expected_share / count;
+    foresight.mean_share += *cases[i].share / count;
+    loss += 1 - *cases[i].share;
+    foresight.loss_in_least_trusted_tenth +=
+        std::clamp(count / 10 - static_cast<double>(i), 0.0, 1.0) * (1 - *cases[i].share);
+  }
+  if (loss > 0) foresight.loss_in_least_trusted_tenth /= loss;
+  return foresight;
+}
+
 Comparison compare(const Table& table, const std::vector<std::size_t>& scored, const std::vector<Predictor>& predictors,
                    const PredictOptions& options) {
   const Baselines baselines(table, baseline_pool(table, predictors));
@@ -148,7 +166,8 @@ Comparison compare(const Table& table, const std::vector<std::size_t>& scored, c
     if (!sweep.remeasured.empty())
       remeasured.push_back(
           mark(table, sweep.remeasured, fastest(sweep.remeasured).configuration, table.configurations[sweep.winner]));
-    comparison.cases.push_back({&sweep, ranked.front(), model.back().share});
+    comparison.cases.push_back({&sweep, ranked.front(), model.back().share,
+                                predictor.predict(to_record(*table.spec, sweep.problem), options).expected_share()});
   }
   comparison.model = score_of(model);
   comparison.best_of_top = score_of(best_of_top);

@@ -29,7 +29,18 @@ struct ComparedCase {
   const Sweep* sweep = nullptr;
   Configuration predicted;
   std::optional<double> share;
+  std::optional<double> expected_share;
 };
+
+/// How well the model knows its own errors.
+struct Foresight {
+  double mean_expected_share = 0;
+  double mean_share = 0;
+  /// The part of all loss that lies in the tenth of the predictions with the lowest expected share.
+  double loss_in_least_trusted_tenth = 0;
+};
+/// Nothing if no case has both shares.
+std::optional<Foresight> foresight_of(std::vector<ComparedCase> cases);
 
 struct Comparison {
   std::vector<ComparedCase> cases;

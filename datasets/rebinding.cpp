@@ -6,8 +6,18 @@
 
 namespace foretune {
 
+namespace {
+
+std::string without_features(const Spec& spec) {
+  Document document = spec.document;
+  document.set("features", {});
+  return document.encode();
+}
+
+}  // namespace
+
 Rebinding::Rebinding(const Spec& then, const Spec& now, const Device& device, const std::map<Id, Record>& parameters)
-    : then_(then, device), now_(now, device), same_(then.document.encode() == now.document.encode()) {
+    : then_(then, device), now_(now, device), same_(without_features(then) == without_features(now)) {
   for (const auto& [id, record] : parameters) {
     const auto old_form = then_.bind(record);
     const auto new_form = now_.bind(record);

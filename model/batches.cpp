@@ -11,17 +11,18 @@ constexpr float masked = -1e4F;
 
 }  // namespace
 
-Batches::Batches(const Model& model, const std::vector<Example>& examples, const TrainSettings& settings)
-    : examples_(examples),
+Batches::Batches(const Model& model, Part part, std::vector<const Example*> examples, const TrainSettings& settings)
+    : part_(part),
+      examples_(std::move(examples)),
       symbol_count_(Symbols(*model.spec).count),
       parameter_count_(model.spec->parameters.size()),
-      feature_count_(model.encoding.candidate_features.size()),
+      feature_count_(model.encoding.candidate_width()),
       dropout_(settings.dropout),
       random_(settings.seed) {
   for (const Token& token : model.encoding.tokens) token_widths_.push_back(token.width());
-  batch_.size = std::min(settings.batch, examples.size());
-  for (const Example& example : examples)
-    batch_.candidates = std::max(batch_.candidates, std::min(example.log_shares.size(), settings.candidates));
+  batch_.size = std::min(settings.batch, examples_.size());
+  for (const Example* example : examples_)
+    batch_.candidates = std::max(batch_.candidates, std::min(example->log_shares.size(), settings.candidates));
 }
 
 // Dropout, but for each token's first entry: the network then leans on a size's logarithm, which generalises, and
@@ -81,6 +82,7 @@ void Batches::add_candidates(const Example& example) {
     const std::size_t rank = std::min(start_of(i) + random_.index(start_of(i + 1) - start_of(i)), available - 1);
     batch_.presence.push_back(i < available ? 1 : 0);
     batch_.log_shares.push_back(example.log_shares[rank]);
+    batch_.doubts.push_back(example.doubts[rank]);
     const auto features = std::span(example.features).subspan(rank * feature_count_, feature_count_);
     batch_.features.insert(batch_.features.end(), features.begin(), features.end());
     const std::size_t row = batch_.symbol_counts.size();
@@ -92,7 +94,8 @@ void Batches::add_candidates(const Example& example) {
 }
 
 const Batch& Batches::next() {
-  for (auto* array : {&batch_.tokens, &batch_.features, &batch_.symbol_counts, &batch_.log_shares, &batch_.presence})
+  for (auto* array :
+       {&batch_.tokens, &batch_.features, &batch_.symbol_counts, &batch_.log_shares, &batch_.presence, &batch_.doubts})
     array->clear();
   std::vector<const Example*> chosen;
   while (chosen.size() < batch_.size) {
@@ -101,13 +104,16 @@ const Batch& Batches::next() {
       std::iota(order_.begin(), order_.end(), std::size_t{0});
       random_.shuffle(order_);
     }
-    const Example& example = *chosen.emplace_back(&examples_[order_.back()]);
+    const Example& example = *chosen.emplace_back(examples_[order_.back()]);
     order_.pop_back();
+    if (part_ == Part::scorer) {
+      add_candidates(example);
+      continue;
+    }
     batch_.tokens.insert(batch_.tokens.end(), example.tokens.begin(), example.tokens.end());
     drop_tokens(batch_.tokens.data() + batch_.tokens.size() - example.tokens.size());
-    add_candidates(example);
   }
-  add_states(chosen);
+  if (part_ == Part::decoder) add_states(chosen);
   return batch_;
 }
 

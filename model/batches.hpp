@@ -27,13 +27,18 @@ struct Batch {
   std::vector<float> symbol_counts;
   std::vector<float> log_shares;
   std::vector<float> presence;
+  /// 0 where there is none to learn.
+  std::vector<float> doubts;
 };
 
 /// Goes through the examples in a new order each time round.
 class Batches {
  public:
   /// The examples must outlive this.
-  Batches(const Model& model, const std::vector<Example>& examples, const TrainSettings& settings);
+  Batches(const Model& model, Part part, std::vector<const Example*> examples, const TrainSettings& settings);
+
+  /// A batch holds only what this part learns from.
+  Part part() const { return part_; }
 
   const Batch& next();
 
@@ -42,7 +47,8 @@ class Batches {
   void add_candidates(const Example& example);
   void drop_tokens(float* tokens);
 
-  const std::vector<Example>& examples_;
+  Part part_;
+  std::vector<const Example*> examples_;
   std::size_t symbol_count_;
   std::size_t parameter_count_;
   std::size_t feature_count_;

@@ -2,13 +2,16 @@
 
 #include <algorithm>
 #include <cmath>
+#include <deque>
 
+#include "model/imagining.hpp"
 #include "predictor/base/random.hpp"
 #include "predictor/spec/evaluator.hpp"
 
 namespace foretune {
 namespace {
 
+constexpr std::size_t max_imagined = 30'000;
 constexpr std::size_t max_targets = 24;
 constexpr double min_target_mass = 0.004;
 // The scorer keeps the best of a problem's candidates and a random draw of the rest, which bounds memory.
@@ -30,17 +33,20 @@ class ExampleMaker {
         symbols_(*model.spec),
         featurizer_(*model.spec, model.encoding, model.devices[device], device),
         evaluator_(*model.spec, model.devices[device]),
-        space_(model.space_for(model.devices[device])) {}
+        space_(model.space_for(model.devices[device])) {
+    restrictions_.care = Restrictions::Care::quick;
+  }
 
   std::optional<Example> make(const Lesson& lesson, const std::vector<Configuration>& configurations) {
     evaluator_.set_problem(lesson.problem);
     if (evaluator_.broken_rule(0) != nullptr) return std::nullopt;
-    example_ = {};
+    example_ = {Random(group_hash(*model_.spec, lesson.problem, "") + 1).uniform(), lesson.is_complete};
     example_.tokens.resize(model_.encoding.problem_width());
     featurizer_.problem(evaluator_.slots(), example_.tokens.data());
     tree_ = space_->tree(evaluator_, restrictions_);
 
     std::vector<Target> targets;
+    candidates_.clear();
     Random random(problem_hash(*model_.spec, lesson.problem));
     const double other_chance =
         static_cast<double>(other_candidates) /
@@ -48,16 +54,18 @@ class ExampleMaker {
     std::optional<float> best;
     for (std::size_t rank = 0; rank < lesson.results.size(); ++rank) {
       if (rank >= best_candidates && !random.chance(other_chance)) continue;
-      const auto [position, log_share] = lesson.results[rank];
+      const auto [position, log_share, doubt] = lesson.results[rank];
       const auto leaf = leaf_of(configurations[position]);
       if (!leaf) continue;
       if (!best) best = log_share;
       const double mass = std::exp((log_share - *best) / settings_.temperature);
       if (targets.size() < max_targets && mass >= min_target_mass)
         targets.push_back({&configurations[position], static_cast<float>(mass)});
-      if (model_.search.use_scorer) add_candidate(configurations[position], *leaf, log_share - *best);
+      if (model_.search.use_scorer) add_candidate(configurations[position], *leaf, log_share - *best, doubt);
     }
     if (targets.empty()) return std::nullopt;
+    example_.features.reserve(candidates_.size() * model_.encoding.candidate_width());
+    featurizer_.candidates(evaluator_, candidates_, example_.features);
 
     float total = 0;
     for (const Target& target : targets) total += target.mass;
@@ -68,8 +76,7 @@ class ExampleMaker {
 
  private:
   std::uint32_t symbol_of(std::size_t level, std::uint16_t value) const {
-    return is_decoded(model_.spec->parameters[level], value) ? static_cast<std::uint32_t>(symbols_.first[level] + value)
-                                                             : Network::no_symbol;
+    return foretune::symbol_of(*model_.spec, symbols_, level, value);
   }
 
   std::optional<Tree::Position> leaf_of(const Configuration& configuration) {
@@ -84,12 +91,10 @@ class ExampleMaker {
     return position;
   }
 
-  void add_candidate(const Configuration& configuration, Tree::Position leaf, float log_share) {
+  void add_candidate(const Configuration& configuration, Tree::Position leaf, float log_share, float doubt) {
+    example_.doubts.push_back(doubt);
     example_.log_shares.push_back(log_share);
-    const std::size_t first = example_.features.size();
-    example_.features.resize(first + model_.encoding.candidate_features.size());
-    tree_->evaluate_features(leaf);
-    featurizer_.candidate(evaluator_.slots(), example_.features.data() + first);
+    candidates_.push_back(&tree_->at(leaf));
     for (std::size_t level = 0; level < configuration.size(); ++level)
       example_.symbols.push_back(symbol_of(level, configuration[level]));
   }
@@ -133,6 +138,7 @@ class ExampleMaker {
   std::unique_ptr<Space> space_;
   std::unique_ptr<Tree> tree_;
   std::vector<Tree::Branch> branches_;
+  std::vector<const ListedConfiguration*> candidates_;
   Example example_;
 };
 
@@ -147,6 +153,19 @@ std::vector<Example> make_examples(const Model& model, const Curriculum& curricu
       if (auto example = maker.make(lesson, curriculum.configurations)) examples.push_back(std::move(*example));
     }
   }
+  return examples;
+}
+
+std::vector<Example> imagined_examples(const Model& model, const std::vector<Weights>& teachers,
+                                       const Curriculum& curriculum, const TrainSettings& settings) {
+  std::deque<ExampleMaker> makers;
+  for (std::size_t device = 0; device < model.devices.size(); ++device) makers.emplace_back(model, device, settings);
+  const std::size_t count = std::min(settings.imagined * curriculum.lessons.size(), max_imagined);
+  std::vector<Example> examples;
+  imagine_lessons(model, teachers, curriculum.lessons, count, settings.seed + 2, [&](const Lesson& lesson) {
+    if (auto example = makers[lesson.device].make(lesson, model.configurations))
+      examples.push_back(std::move(*example));
+  });
   return examples;
 }
 

@@ -24,17 +24,24 @@ struct Example {
     float mass;
   };
 
+  /// Where its group falls in [0, 1), which decides the teacher that does not see it.
+  double fold = 0;
+  bool is_complete = true;
   std::vector<float> tokens;
   std::vector<State> states;
   std::vector<Option> options;
 
   /// For the scorer, a row for each candidate, best first.
   std::vector<float> log_shares;
+  std::vector<float> doubts;
   std::vector<float> features;
   std::vector<std::uint32_t> symbols;
 };
 
 /// The model is whole but for its weights. A lesson none of whose configurations passes the mask is left out.
 std::vector<Example> make_examples(const Model& model, const Curriculum& curriculum, const TrainSettings& settings);
+/// Examples of problems that only the teachers have ranked.
+std::vector<Example> imagined_examples(const Model& model, const std::vector<Weights>& teachers,
+                                       const Curriculum& curriculum, const TrainSettings& settings);
 
 }  // namespace foretune

@@ -107,7 +107,7 @@ std::vector<Token> fit_tokens(const Model& model, const Curriculum& curriculum, 
 
 std::vector<CandidateFeature> fit_candidate_features(const Model& model, const Curriculum& curriculum,
                                                      const Encoding* earlier) {
-  const std::vector<NamedNode>& sources = model.spec->candidate_features;
+  const std::vector<NamedNode> sources = candidate_sources(*model.spec);
   std::vector<Evaluator> evaluators = evaluators_of(model);
   std::vector<std::vector<ListedConfiguration>> listed;
   for (const Device& device : model.devices) listed.push_back(model.listed_for(device));

@@ -39,6 +39,7 @@ std::vector<Label> feature_labels(const Model& model) {
   std::vector<Label> labels;
   for (const CandidateFeature& feature : model.encoding.candidate_features)
     labels.push_back({lowercase(feature.name), {}});
+  for (std::size_t i = 0; i < model.encoding.devices; ++i) labels.push_back({"$" + model.devices[i].name, "$device"});
   return labels;
 }
 
@@ -90,19 +91,15 @@ Weights initial_weights(const Model& model, const TrainSettings& settings) {
   if (!model.search.use_scorer) return weights;
 
   const std::size_t width = settings.scorer_width;
-  const std::size_t features = model.encoding.candidate_features.size();
-  weights.scorer_context = layer(context, width);
+  weights.scorer_features = layer(model.encoding.candidate_width(), width);
   weights.scorer_symbols = matrix(symbols, width, deviation_for(4 * model.spec->parameters.size()));
-  weights.scorer_features = matrix(features, width, deviation_for(features));
   for (std::size_t i = 0; i < settings.scorer_layers; ++i) weights.scorer_hidden.push_back(layer(width, width));
-  weights.scorer_output = matrix(1, width, 0.1 * deviation_for(width));
+  weights.scorer_output = matrix(2, width, 0.1 * deviation_for(width));
   return weights;
 }
 
 Weights inherited_weights(const Model& model, const Model& earlier, const TrainSettings& settings) {
-  TrainSettings alike = settings;
-  alike.encoder_width = earlier.weights.encoder.back().outputs();
-  Weights weights = initial_weights(model, alike);
+  Weights weights = initial_weights(model, settings);
   const Weights& old = earlier.weights;
   const auto by_symbol = [old_rows = symbol_labels(earlier), new_rows = symbol_labels(model)](const Matrix& matrix) {
     return rearranged(matrix, old_rows, new_rows);
@@ -118,9 +115,9 @@ Weights inherited_weights(const Model& model, const Model& earlier, const TrainS
   weights.symbol_biases.values = by_symbol({old.symbol_biases.columns, 1, old.symbol_biases.values}).values;
   if (!weights.has_scorer() || !old.has_scorer()) return weights;
 
-  weights.scorer_context = old.scorer_context;
   weights.scorer_symbols = by_symbol(old.scorer_symbols);
-  weights.scorer_features = rearranged(old.scorer_features, feature_labels(earlier), feature_labels(model));
+  weights.scorer_features = {rearranged(old.scorer_features.weights, feature_labels(earlier), feature_labels(model)),
+                             old.scorer_features.bias};
   weights.scorer_hidden = old.scorer_hidden;
   weights.scorer_output = old.scorer_output;
   return weights;

@@ -13,6 +13,8 @@ struct Lesson {
     std::uint32_t configuration;
     /// Against the best that was measured, so never above 0.
     float log_share;
+    /// For an imagined result: the deviation of the teachers' opinions. Else 0.
+    float doubt = 0;
   };
 
   Problem problem;

@@ -32,9 +32,8 @@ const std::vector<Setting>& all_settings() {
                                                 {"weight_decay", &S::weight_decay, 0, 100},
                                                 {"dropout", &S::dropout, 0, 0.9},
                                                 {"temperature", &S::temperature, 1e-4, 10},
-                                                {"scorer_temperature", &S::scorer_temperature, 1e-4, 10},
-                                                {"scorer_weight", &S::scorer_weight, 0, 1000},
-                                                {"regression_weight", &S::regression_weight, 0, 1000},
+                                                {"teachers", &S::teachers, 2, 64},
+                                                {"imagined", &S::imagined, 1, 1000},
                                                 {"beam", &S::beam, 1, 100'000},
                                                 {"margin", &S::margin, 0, 1000},
                                                 {"decoder_weight", &S::decoder_weight, 0, 1000}};

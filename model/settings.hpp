@@ -14,9 +14,9 @@ struct TrainSettings {
   bool on_gpu = false;
 
   std::size_t knots = 6;
-  std::size_t encoder_width = 96;
+  std::size_t encoder_width = 64;
   std::size_t encoder_layers = 2;
-  std::size_t state_width = 64;
+  std::size_t state_width = 32;
   /// 0 leaves the scorer out.
   std::size_t scorer_width = 64;
   std::size_t scorer_layers = 2;
@@ -25,18 +25,18 @@ struct TrainSettings {
   std::size_t steps = 0;
   std::size_t batch = 0;
   /// How many of a problem's configurations the scorer sees in one step.
-  std::size_t candidates = 48;
+  std::size_t candidates = 40;
   double learning_rate = 4e-3;
   double weight_decay = 0.1;
   double dropout = 0.1;
   /// The decoder's target is in proportion to share^(1 / temperature).
   double temperature = 0.03;
-  double scorer_temperature = 0.05;
-  double scorer_weight = 1;
-  double regression_weight = 10;
+  /// How many scorers are trained on the measurements, and how many problems they rank for each measured one.
+  std::size_t teachers = 4;
+  std::size_t imagined = 12;
 
-  std::size_t beam = 16;
-  double margin = 6;
+  std::size_t beam = 10;
+  double margin = 5;
   double decoder_weight = 0.003;
 
   /// From words such as "beam=8". Throws InputError.

@@ -6,7 +6,7 @@
 
 #include "foretune/error.hpp"
 #include "model/fit_encoding.hpp"
-#include "model/initial_weights.hpp"
+#include "model/teaching.hpp"
 #include "predictor/base/text.hpp"
 #include "predictor/space/enumerate.hpp"
 
@@ -93,7 +93,7 @@ Document provenance_of(const Table& table, std::size_t problems, const TrainSett
 void fit_to_size(std::size_t examples, TrainSettings& settings) {
   const double root = std::sqrt(static_cast<double>(examples));
   if (settings.batch == 0) settings.batch = static_cast<std::size_t>(std::clamp(root, 16.0, 128.0));
-  if (settings.steps == 0) settings.steps = static_cast<std::size_t>(std::clamp(200 * root, 500.0, 20'000.0));
+  if (settings.steps == 0) settings.steps = static_cast<std::size_t>(std::clamp(200 * root, 500.0, 10'000.0));
 }
 
 }  // namespace
@@ -120,11 +120,8 @@ std::shared_ptr<Model> train(const Table& table, const std::vector<std::size_t>&
   if (examples.empty())
     throw InputError(concat("no measured configuration of ", table.spec->name, " obeys the spec's rules"));
   fit_to_size(examples.size(), settings);
-  model->weights =
-      earlier != nullptr ? inherited_weights(*model, *earlier, settings) : initial_weights(*model, settings);
-  Batches batches(*model, examples, settings);
-  fit(model->weights, batches, settings, progress);
   model->provenance = provenance_of(table, examples.size(), settings);
+  teach(*model, earlier, curriculum, examples, settings, progress);
   return model;
 }
 

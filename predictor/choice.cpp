@@ -50,6 +50,7 @@ std::vector<Record> Choice::alternatives() const {
 const std::vector<Launch>& Choice::launches() const { return details().launches; }
 std::int64_t Choice::workspace_bytes() const { return details().workspace_bytes; }
 Source Choice::source() const { return details().source; }
+std::optional<double> Choice::expected_share() const { return details().expected_share; }
 bool Choice::outside_training_range() const { return details().outside_training_range; }
 
 }  // namespace foretune

@@ -16,6 +16,7 @@ struct Choice::Details {
   std::int64_t workspace_bytes = 0;
   Source source = Source::predicted;
   bool outside_training_range = false;
+  std::optional<double> expected_share = {};
 };
 
 }  // namespace foretune

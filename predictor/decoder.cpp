@@ -1,6 +1,7 @@
 #include "predictor/decoder.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 #include <utility>
 
@@ -11,6 +12,11 @@
 
 namespace foretune {
 namespace {
+
+using Care = Restrictions::Care;
+
+// A quick search counts if the decoder gives its valid leaves at least this much probability.
+constexpr float min_valid_mass = 0.02F;
 
 // One for each thread, so that a prediction allocates little and takes no lock.
 struct Scratch {
@@ -32,6 +38,7 @@ Restrictions restrictions_of(const Spec& spec, const PredictOptions& options) {
   Restrictions restrictions;
   restrictions.has_limits =
       options.deterministic || options.max_workspace_bytes != std::numeric_limits<std::int64_t>::max();
+  if (!restrictions.has_limits && options.pinned.empty()) restrictions.care = Care::quick;
   if (!options.pinned.empty()) restrictions.pins.assign(spec.parameters.size(), absent);
   for (const auto& [name, value] : options.pinned) {
     const auto index = index_named(spec.parameters, name);
@@ -67,25 +74,20 @@ class Decoder::Run {
 
   // The first `count` of the beam. Each has been checked against every rule, and the evaluator is left at the best.
   std::vector<Scored> search(const SearchSettings& settings, std::size_t count) {
-    network_.encode(scratch_.tokens);
-    const BeamSearch::Inputs inputs{spec_, decoder_.symbols_, decoder_.featurizer_,
-                                    decoder_.model_->encoding.candidate_features.size(), evaluator_.slots()};
-    const std::vector<Ranked>& ranked = scratch_.search.run(inputs, *tree_, network_, settings);
-    if (ranked.empty() && std::exchange(prunes_, false)) {
-      evaluator_.set_pruning(false);
-      tree_ = decoder_.space_->tree(evaluator_, restrictions_);
-      return search(settings, count);
-    }
-    std::vector<Scored> best(std::min(count, ranked.size()));
-    for (std::size_t i = best.size(); i-- > 0;) {
-      if (!is_valid(ranked[i].leaf) && !restrictions_.thorough) {
-        restrictions_.thorough = true;
+    if (count > 1 && !tree_->is_exact()) take_more_care();
+    for (;;) {
+      network_.encode(scratch_.tokens);
+      const std::vector<Ranked>& ranked =
+          scratch_.search.run({spec_, decoder_.symbols_, decoder_.featurizer_, evaluator_}, *tree_, network_, settings);
+      if (ranked.empty() && tree_->is_exact() && std::exchange(prunes_, false)) {
+        evaluator_.set_pruning(false);
         tree_ = decoder_.space_->tree(evaluator_, restrictions_);
-        return search(settings, count);
+      } else if (auto best = first_valid(ranked, count)) {
+        return std::move(*best);
+      } else {
+        take_more_care();
       }
-      best[i] = {tree_->configuration(ranked[i].leaf), ranked[i].score};
     }
-    return best;
   }
 
   // Whether the mask lets this configuration through. If so, the evaluator is left at it.
@@ -126,8 +128,29 @@ class Decoder::Run {
   }
 
  private:
+  void take_more_care() {
+    restrictions_.care = tree_->is_exact() ? Care::thorough : Care::exact;
+    tree_ = decoder_.space_->tree(evaluator_, restrictions_);
+  }
+
+  // Nothing if the mask was too lax for this problem.
+  std::optional<std::vector<Scored>> first_valid(const std::vector<Ranked>& ranked, std::size_t count) {
+    float mass = 0;
+    for (const Ranked& each : ranked) mass += std::exp(each.log_probability);
+    if (!tree_->is_exact() && mass < min_valid_mass) return std::nullopt;
+    std::vector<Scored> best(std::min(count, ranked.size()));
+    for (std::size_t i = best.size(); i-- > 0;) {
+      if (!is_valid(ranked[i].leaf) && restrictions_.care != Care::thorough) return std::nullopt;
+      best[i] = {tree_->at(ranked[i].leaf).configuration, ranked[i].score, {}};
+      if (const SearchSettings& search = decoder_.model_->search; search.use_scorer)
+        best[i].expected_share = expected_share(ranked, i, search.doubt_scale);
+    }
+    return best;
+  }
+
   bool is_valid(Tree::Position leaf) {
-    tree_->evaluate(leaf);
+    const ListedConfiguration& listed = tree_->at(leaf);
+    evaluator_.set_configuration(listed.configuration, listed.resources);
     return evaluator_.broken_rule() == nullptr;
   }
 
@@ -171,8 +194,10 @@ Choice Decoder::choose(const Problem& problem, const PredictOptions& options, Ne
   const auto winner = was_measured_here_ ? winners.find(problem_hash(*model_->spec, problem)) : winners.end();
   if (winner != winners.end() && run.admits(winner->second)) {
     details = run.describe(winner->second, Source::measured);
+    if (search.use_scorer) details->expected_share = 1;
   } else if (std::vector<Scored> best = run.search(search, 1); !best.empty()) {
     details = run.describe(std::move(best.front().configuration), Source::predicted);
+    details->expected_share = best.front().expected_share;
   } else {
     return Choice(run.describe(run.fall_back(problem), Source::fallback));
   }

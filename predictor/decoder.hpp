@@ -19,6 +19,7 @@ class Decoder {
   struct Scored {
     Configuration configuration;
     float score;
+    std::optional<double> expected_share;
   };
   /// The beam, best first, with no regard to measured winners. Empty if nothing fits.
   std::vector<Scored> rank(const Problem& problem, const PredictOptions& options, const SearchSettings& search,

@@ -118,6 +118,12 @@ Document to_document(const Score& score) {
                           {"parameter_accuracy", score.parameter_accuracy}});
 }
 
+Document to_document(const Foresight& foresight) {
+  return Document::table({{"mean_expected_share", foresight.mean_expected_share},
+                          {"mean_share", foresight.mean_share},
+                          {"loss_in_least_trusted_tenth", foresight.loss_in_least_trusted_tenth}});
+}
+
 std::vector<std::string> row_of(std::string label, const Score& score) {
   const auto share = [&](double Shares::*member) {
     return score.shares ? fmt::format("{:.4f}", (*score.shares).*member) : "-";
@@ -137,7 +143,8 @@ Document cases_of(const Table& table, const Comparison& comparison, const std::v
                                       {"config", to_record(*table.spec, each.predicted)},
                                       {"winner", to_record(*table.spec, table.configurations[each.sweep->winner])},
                                       {"best_us", time_of(each.sweep->timings, each.sweep->winner)},
-                                      {"share", each.share}});
+                                      {"share", each.share},
+                                      {"expected_share", each.expected_share}});
     if (!live.empty()) entry.set("live_share", live[cases.size()]);
     cases.push_back(std::move(entry));
   }
@@ -167,6 +174,7 @@ void compare_command(const Arguments& arguments) {
                      comparison.failed_choices));
   const std::vector<double> live =
       arguments.live ? time_afresh(target, table, comparison, arguments) : std::vector<double>();
+  const std::optional<Foresight> foresight = foresight_of(comparison.cases);
   Score live_score = comparison.model;
   if (arguments.live) live_score.shares = summarise(live);
 
@@ -179,6 +187,7 @@ void compare_command(const Arguments& arguments) {
                          {"remeasured", comparison.remeasured ? to_document(*comparison.remeasured) : Document()},
                          {"best_of_top", to_document(comparison.best_of_top)},
                          {"live", arguments.live ? to_document(live_score) : Document()},
+                         {"expected", foresight ? to_document(*foresight) : Document()},
                          {"failed_choices", comparison.failed_choices},
                          {"devices", Document::array(devices)},
                          {"cases", cases_of(table, comparison, live)}}));
@@ -195,6 +204,12 @@ void compare_command(const Arguments& arguments) {
   rows.push_back(row_of("nearest measured problem", comparison.nearest));
   if (comparison.remeasured) rows.push_back(row_of("the same search, run again", *comparison.remeasured));
   print_table(rows);
+  if (foresight) {
+    fmt::print(
+        "it expected a mean share of {:.4f} and reached {:.4f}; the tenth that it trusted least holds {:.0f}% of the "
+        "loss\n",
+        foresight->mean_expected_share, foresight->mean_share, 100 * foresight->loss_in_least_trusted_tenth);
+  }
 }
 
 }  // namespace foretune

@@ -31,6 +31,7 @@ Document to_document(const Choice& choice) {
                           {"workspace_bytes", choice.workspace_bytes()},
                           {"source", to_string(choice.source())},
                           {"alternatives", Document::array(choice.alternatives())},
+                          {"expected_share", choice.expected_share()},
                           {"outside_training_range", choice.outside_training_range()}});
 }
 
@@ -43,6 +44,8 @@ void print_choice(const Problem& problem, const Choice& choice) {
   std::vector<std::vector<std::string>> rows = {
       {"problem", describe(spec, problem) + (choice.outside_training_range() ? " (outside the training range)" : "")},
       {std::string(to_string(choice.source())), describe(choice.configuration())}};
+  if (const auto share = choice.expected_share())
+    rows.push_back({"expected", fmt::format("{:.3f} of the optimum", *share)});
   for (const Launch& launch : choice.launches()) {
     rows.push_back(
         {"launch", fmt::format("{}: grid {}, block {},{} {} bytes of shared memory",

@@ -2,22 +2,21 @@
 
 #include <ATen/Parallel.h>
 #include <dlfcn.h>
-#include <torch/optim/adamw.h>
 
 #include <numbers>
 
 #include "foretune/error.hpp"
-#include "model/torch/layers.hpp"
+#include "model/torch/optimiser.hpp"
 
 namespace foretune {
 namespace {
 
 constexpr double warm_up_fraction = 0.03;
-constexpr double max_gradient_norm = 2;
 constexpr std::size_t steps_per_report = 100;
-// The regression is exact about candidates within this much of the best, in log share, and lenient about the rest.
+// The scorer is held to account for candidates that are, or that it thinks are, within about this much of the best.
 constexpr double contender_range = 0.4;
 constexpr double huber_delta = 0.05;
+constexpr double doubt_weight = 0.05;
 
 torch::Device training_device(const TrainSettings& settings) {
   if (!settings.on_gpu) return torch::kCPU;
@@ -30,13 +29,14 @@ torch::Device training_device(const TrainSettings& settings) {
 class Losses {
  public:
   Losses(const Layers& layers, const Batch& batch, const torch::Device& device)
-      : layers_(layers), batch_(batch), device_(device), context_(layers.context(rows(batch.tokens, batch.size))) {}
+      : layers_(layers), batch_(batch), device_(device) {}
 
   // The cross-entropy of whole configurations, with the mask applied at every step.
   torch::Tensor decoder() const {
-    if (batch_.depths.empty()) return context_.sum() * 0;
-    const torch::Tensor gates = layers_.context_gates(context_);
-    std::vector<torch::Tensor> states = {layers_.first_state(context_).index_select(0, list(batch_.depths[0].parents))};
+    const torch::Tensor context = layers_.context(rows(batch_.tokens, batch_.size));
+    if (batch_.depths.empty()) return context.sum() * 0;
+    const torch::Tensor gates = layers_.context_gates(context);
+    std::vector<torch::Tensor> states = {layers_.first_state(context).index_select(0, list(batch_.depths[0].parents))};
     for (const Batch::Depth& depth : std::span(batch_.depths).subspan(1)) {
       states.push_back(layers_.step(states.back().index_select(0, list(depth.parents)),
                                     gates.index_select(0, list(depth.problems)), list(depth.symbols)));
@@ -47,22 +47,26 @@ class Losses {
     return -(log_probabilities * rows(batch_.targets, count)).sum() / static_cast<double>(batch_.size);
   }
 
-  // A listwise term ranks the contenders. A regression, up to a constant for each problem, orders the rest.
-  torch::Tensor scorer(const TrainSettings& settings) const {
+  // A regression of the logarithm of the share, up to a constant for each problem, and of that of its doubt.
+  torch::Tensor scorer() const {
     const std::size_t count = batch_.size * batch_.candidates;
-    const torch::Tensor scores =
-        layers_.scores(context_, rows(batch_.features, count), rows(batch_.symbol_counts, count));
     const torch::Tensor log_shares = rows(batch_.log_shares, batch_.size);
+    const std::vector<torch::Tensor> outputs =
+        layers_.scores(rows(batch_.features, count), rows(batch_.symbol_counts, count))
+            .view({log_shares.size(0), -1, 2})
+            .unbind(2);
+    const torch::Tensor& scores = outputs[0];
     const torch::Tensor absence = rows(batch_.presence, batch_.size).log().clamp_min(-1e4);
-    const torch::Tensor ideal = (log_shares / settings.scorer_temperature + absence).softmax(1);
-    const torch::Tensor listwise = -(ideal * (scores / settings.scorer_temperature + absence).log_softmax(1)).sum();
-
-    const torch::Tensor weights = (log_shares / contender_range + absence).softmax(1);
+    const torch::Tensor hoped = scores.detach() - (scores.detach() + absence).amax(1, true);
+    const torch::Tensor weights = (torch::maximum(log_shares, hoped) / contender_range + absence).softmax(1);
     const torch::Tensor errors = scores - log_shares;
     const torch::Tensor centred = errors - (weights * errors).sum(1, true);
-    const torch::Tensor regression =
-        (weights * torch::smooth_l1_loss(centred, torch::zeros_like(weights), at::Reduction::None, huber_delta)).sum();
-    return (listwise + settings.regression_weight * regression) / static_cast<double>(batch_.size);
+    const torch::Tensor doubts = rows(batch_.doubts, batch_.size);
+    const torch::Tensor doubt_errors =
+        (outputs[1] - (doubts.clamp_min(1e-6) / Network::usual_doubt).log()) * (doubts > 0);
+    const torch::Tensor losses =
+        torch::smooth_l1_loss(centred, torch::zeros_like(weights), at::Reduction::None, huber_delta) / huber_delta;
+    return (weights * (losses + doubt_weight * doubt_errors.square())).sum() / static_cast<double>(batch_.size);
   }
 
  private:
@@ -77,7 +81,6 @@ class Losses {
   const Layers& layers_;
   const Batch& batch_;
   torch::Device device_;
-  torch::Tensor context_;
 };
 
 double rate_factor(double done) {
@@ -90,23 +93,19 @@ void fit(Weights& weights, Batches& batches, const TrainSettings& settings, cons
   // The tensors are too small to gain from threads, and the result must not depend on the number of cores.
   at::set_num_threads(1);
   at::globalContext().setFlushDenormal(true);
+  const Part part = batches.part();
   const torch::Device device = training_device(settings);
-  const torch::Tensor flat = flattened(weights).to(device).requires_grad_();
-  torch::optim::AdamW optimiser(std::vector{flat},
-                                torch::optim::AdamWOptions().betas({0.9, 0.99}).weight_decay(settings.weight_decay));
+  const torch::Tensor flat = flattened(weights, part).to(device).requires_grad_();
+  Optimiser optimiser(weights, part, flat);
 
   torch::Tensor recent = torch::zeros({}, device);
   for (std::size_t step = 1; step <= settings.steps; ++step) {
     const double done = static_cast<double>(step) / static_cast<double>(settings.steps);
-    optimiser.param_groups().front().options().set_lr(settings.learning_rate * rate_factor(done));
-    const Layers layers(weights, flat);
+    const Layers layers(weights, part, flat);
     const Losses losses(layers, batches.next(), device);
-    torch::Tensor loss = losses.decoder();
-    if (weights.has_scorer()) loss = loss + settings.scorer_weight * losses.scorer(settings);
-    optimiser.zero_grad();
+    const torch::Tensor loss = part == Part::scorer ? losses.scorer() : losses.decoder();
     loss.backward();
-    flat.mutable_grad().mul_((max_gradient_norm / flat.grad().norm()).clamp_max(1));
-    optimiser.step();
+    optimiser.step(settings.learning_rate * rate_factor(done), settings.weight_decay);
 
     recent += loss.detach();
     if (step % steps_per_report != 0) continue;
@@ -118,7 +117,7 @@ void fit(Weights& weights, Batches& batches, const TrainSettings& settings, cons
   const torch::Tensor result = flat.detach().cpu();
   if (!result.isfinite().all().item<bool>()) throw Error("training diverged; try --set learning_rate=0.001");
   const float* next = result.data_ptr<float>();
-  for_each_matrix(weights, [&](const std::string&, Matrix& matrix) {
+  for_each_matrix(weights, part, [&](const std::string&, Matrix& matrix) {
     std::copy_n(next, matrix.values.size(), matrix.values.begin());
     next += matrix.values.size();
   });

@@ -13,10 +13,10 @@ torch::Tensor tensor_of(const Items& items, at::IntArrayRef shape, const torch::
   return torch::from_blob(const_cast<Item*>(items.data()), shape, torch::dtype<Item>()).to(device);
 }
 
-/// All weights, one after another in the order of `for_each_matrix`. One tensor makes an optimiser's step cheap.
-inline torch::Tensor flattened(const Weights& weights) {
+/// One part's weights, one after another in the order of `for_each_matrix`. One tensor makes an optimiser's step cheap.
+inline torch::Tensor flattened(const Weights& weights, Part part) {
   std::vector<float> all;
-  for_each_matrix(weights, [&](const std::string&, const Matrix& matrix) {
+  for_each_matrix(weights, part, [&](const std::string&, const Matrix& matrix) {
     all.insert(all.end(), matrix.values.begin(), matrix.values.end());
   });
   return tensor_of(all, {std::ssize(all)}).clone();
@@ -25,15 +25,15 @@ inline torch::Tensor flattened(const Weights& weights) {
 class Layers {
  public:
   /// Views of `flat`, shaped like `shapes`.
-  Layers(const Weights& shapes, const torch::Tensor& flat) : shapes_(shapes) {
+  Layers(const Weights& shapes, Part part, const torch::Tensor& flat) : shapes_(shapes) {
     std::vector<std::int64_t> sizes;
-    for_each_matrix(shapes,
+    for_each_matrix(shapes, part,
                     [&](const std::string&, const Matrix& matrix) { sizes.push_back(std::ssize(matrix.values)); });
-    const std::vector<torch::Tensor> parts = flat.split_with_sizes(sizes);
-    for_each_matrix(shapes, [&](const std::string&, const Matrix& matrix) {
-      const torch::Tensor& part = parts[tensors_.size()];
+    const std::vector<torch::Tensor> pieces = flat.split_with_sizes(sizes);
+    for_each_matrix(shapes, part, [&](const std::string&, const Matrix& matrix) {
+      const torch::Tensor& piece = pieces[tensors_.size()];
       tensors_[&matrix] =
-          part.view({static_cast<std::int64_t>(matrix.rows), static_cast<std::int64_t>(matrix.columns)});
+          piece.view({static_cast<std::int64_t>(matrix.rows), static_cast<std::int64_t>(matrix.columns)});
     });
   }
 
@@ -57,16 +57,12 @@ class Layers {
     return torch::addmm(of(shapes_.symbol_biases), states, of(shapes_.symbol_outputs).t());
   }
 
-  /// `features` and `symbol_counts` have the same number of rows for each row of `context`. The result has one row
-  /// for each, too.
-  torch::Tensor scores(const torch::Tensor& context, const torch::Tensor& features,
-                       const torch::Tensor& symbol_counts) const {
-    const torch::Tensor own =
-        torch::addmm(symbol_counts.mm(of(shapes_.scorer_symbols)), features, of(shapes_.scorer_features));
-    const torch::Tensor shared = apply(shapes_.scorer_context, context).unsqueeze(1);
-    torch::Tensor x = torch::silu(own.view({context.size(0), -1, own.size(1)}) + shared).view(own.sizes());
+  /// A row of each for each candidate.
+  torch::Tensor scores(const torch::Tensor& features, const torch::Tensor& symbol_counts) const {
+    torch::Tensor x =
+        torch::silu(torch::addmm(apply(shapes_.scorer_features, features), symbol_counts, of(shapes_.scorer_symbols)));
     for (const Layer& layer : shapes_.scorer_hidden) x = torch::silu(apply(layer, x));
-    return x.mv(of(shapes_.scorer_output).view(-1)).view({context.size(0), -1});
+    return x.mm(of(shapes_.scorer_output).t());
   }
 
  private:

@@ -10,7 +10,9 @@ namespace {
 class TorchNetwork final : public Network {
  public:
   explicit TorchNetwork(const Weights& weights)
-      : layers_(weights, flattened(weights)), symbol_count_(std::ssize(weights.symbol_biases.values)) {}
+      : layers_(weights, Part::decoder, flattened(weights, Part::decoder)),
+        scorer_(weights, Part::scorer, flattened(weights, Part::scorer)),
+        symbol_count_(std::ssize(weights.symbol_biases.values)) {}
 
   void encode(std::span<const float> tokens) override {
     const c10::InferenceMode no_gradients;
@@ -34,16 +36,17 @@ class TorchNetwork final : public Network {
     for (std::size_t i = 0; i < steps.size(); ++i) out[i] = table[steps[i].state - first][steps[i].symbol];
   }
 
-  void score(std::span<const float> features, std::span<const std::uint32_t> symbols, std::span<float> out) override {
+  void score(std::span<const float> features, std::span<const std::uint32_t> symbols, std::span<Opinion> out) override {
     const c10::InferenceMode no_gradients;
     const std::int64_t count = std::ssize(out);
     std::vector<float> symbol_counts(count * symbol_count_);
     for (std::int64_t i = 0; i < std::ssize(symbols); ++i) {
       if (symbols[i] != no_symbol) symbol_counts[i * count / std::ssize(symbols) * symbol_count_ + symbols[i]] = 1;
     }
-    const torch::Tensor scores = layers_.scores(context_, tensor_of(features, {count, std::ssize(features) / count}),
+    const torch::Tensor scores = scorer_.scores(tensor_of(features, {count, std::ssize(features) / count}),
                                                 tensor_of(symbol_counts, {count, symbol_count_}));
-    std::copy_n(scores.data_ptr<float>(), count, out.begin());
+    const auto table = scores.accessor<float, 2>();
+    for (std::int64_t i = 0; i < count; ++i) out[i] = {table[i][0], table[i][1]};
   }
 
  private:
@@ -54,6 +57,7 @@ class TorchNetwork final : public Network {
   }
 
   Layers layers_;
+  Layers scorer_;
   std::int64_t symbol_count_;
   torch::Tensor context_;
   torch::Tensor context_gates_;

@@ -20,6 +20,18 @@ void log_softmax(std::span<float> logits) {
 
 }  // namespace
 
+// With errors of Gumbel's distribution and scale t, the best of all exceeds the chosen by t log(sum of exp(lead / t)).
+float expected_share(std::span<const Ranked> ranked, std::size_t chosen, float doubt_scale) {
+  const std::size_t rivals = std::min<std::size_t>(ranked.size(), 4);
+  float log_doubt = 0;
+  for (std::size_t i = 0; i < rivals; ++i) log_doubt += ranked[i].log_doubt / static_cast<float>(rivals);
+  const float scale = doubt_scale * Network::usual_doubt * std::exp(log_doubt);
+  float sum = 0;
+  for (const Ranked& each : ranked) sum += std::exp((each.score - ranked.front().score) / scale);
+  const float share = std::exp(ranked[chosen].score - ranked.front().score - scale * std::log(sum));
+  return share >= 0 && share <= 1 ? share : 0;
+}
+
 // A symbol is fed only when the next one is about to be decoded, so the last step and pruned prefixes cost nothing.
 void BeamSearch::feed(Network& network, const Spec& spec, std::size_t level) {
   steps_.clear();
@@ -47,8 +59,7 @@ void BeamSearch::extend(const Inputs& inputs, Tree& tree, Network& network, std:
   feed(network, inputs.spec, level);
 
   const auto symbol = [&](const Tree::Branch& branch) {
-    const bool decoded = is_decoded(inputs.spec.parameters[level], branch.value);
-    return decoded ? static_cast<std::uint32_t>(inputs.symbols.first[level] + branch.value) : Network::no_symbol;
+    return symbol_of(inputs.spec, inputs.symbols, level, branch.value);
   };
   const auto branches_of = [&](std::size_t i) {
     return std::span(branches_).subspan(starts_[i], starts_[i + 1] - starts_[i]);
@@ -94,19 +105,32 @@ void BeamSearch::prune(const SearchSettings& settings) {
 
 void BeamSearch::rerank(const Inputs& inputs, Tree& tree, Network& network, float decoder_weight) {
   const std::size_t levels = inputs.spec.parameters.size();
-  features_.resize(beam_.size() * inputs.feature_count);
+  candidates_.clear();
+  features_.clear();
+  kept_.clear();
+  for (const Prefix& prefix : beam_) candidates_.push_back(&tree.at(prefix.position));
+  inputs.featurizer.candidates(inputs.evaluator, candidates_, features_, tree.is_exact() ? nullptr : &kept_);
+  if (!tree.is_exact()) {
+    for (std::size_t i = 0; i < kept_.size(); ++i) {
+      beam_[i] = beam_[kept_[i]];
+      ranked_[i] = ranked_[kept_[i]];
+    }
+    beam_.resize(kept_.size());
+    ranked_.resize(kept_.size());
+    if (kept_.empty()) return;
+  }
   symbols_.resize(beam_.size() * levels);
   for (std::size_t i = 0; i < beam_.size(); ++i) {
-    tree.evaluate_features(beam_[i].position);
-    inputs.featurizer.candidate(inputs.slots, features_.data() + i * inputs.feature_count);
     std::uint32_t link = beam_[i].link;
     for (std::size_t level = levels; level-- > 0; link = links_[link].previous)
       symbols_[i * levels + level] = links_[link].symbol;
   }
-  numbers_.resize(beam_.size());
-  network.score(features_, symbols_, numbers_);
-  for (std::size_t i = 0; i < beam_.size(); ++i)
-    ranked_[i].score = ordered(numbers_[i] + decoder_weight * ranked_[i].log_probability);
+  opinions_.resize(beam_.size());
+  network.score(features_, symbols_, opinions_);
+  for (std::size_t i = 0; i < beam_.size(); ++i) {
+    ranked_[i].score = ordered(opinions_[i].score + decoder_weight * ranked_[i].log_probability);
+    ranked_[i].log_doubt = opinions_[i].log_doubt;
+  }
 }
 
 const std::vector<Ranked>& BeamSearch::run(const Inputs& inputs, Tree& tree, Network& network,

@@ -1,6 +1,7 @@
 #include "predictor/network/features.hpp"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cmath>
 
@@ -10,20 +11,6 @@
 
 namespace foretune {
 namespace {
-
-// Far outside the training range a network's answer is noise, so inputs stop here.
-constexpr float max_deviations = 6;
-
-// For x >= 1, within 1e-5. Faster than the C library's, and the same in every one.
-float fast_log2(float x) {
-  const auto bits = std::bit_cast<std::uint32_t>(x);
-  const auto mantissa = std::bit_cast<float>((bits & 0x007FFFFFU) | 0x3F800000U);
-  const float t = (mantissa - 1) / (mantissa + 1);
-  const float t2 = t * t;
-  // log2(m) = 2 atanh(t) / ln 2
-  return static_cast<float>(static_cast<int>(bits >> 23) - 127) +
-         t * (2.88539008F + t2 * (0.96179669F + t2 * (0.57707802F + t2 * (0.41219858F + t2 * 0.35F))));
-}
 
 float* write_number(const Token& token, Slot slot, float* out) {
   const float x = token.scaling(number_of(token.kind, slot));
@@ -43,15 +30,31 @@ Node node_named(const std::vector<NamedNode>& nodes, const std::string& name, co
   throw InputError(concat("the model reads ", quote(name), ", which the spec of ", spec.name, " does not have"));
 }
 
-}  // namespace
-
-float Scaling::logarithm(double x) const {
-  const float magnitude = fast_log2(1 + static_cast<float>(std::min(std::abs(x) / unit, 1e30)));
-  return x < 0 ? -magnitude : magnitude;
+std::vector<const Rule*> sifting_rules(const Spec& spec) {
+  std::vector<const Rule*> rules;
+  for (const Rule& rule : spec.rules) {
+    const Program::Info& info = spec.program[rule.holds];
+    if (info.per_problem && info.level > 0 && rule.origin <= Rule::Origin::pruning) rules.push_back(&rule);
+  }
+  return rules;
 }
 
-float Scaling::operator()(double x) const {
-  return std::clamp((logarithm(x) - mean) * inverse_deviation, -max_deviations, max_deviations);
+std::vector<Node> lane_outputs(const Spec& spec, const Encoding& encoding, const std::vector<const Rule*>& rules) {
+  const std::vector<NamedNode> sources = candidate_sources(spec);
+  std::vector<Node> nodes;
+  for (const CandidateFeature& feature : encoding.candidate_features)
+    nodes.push_back(node_named(sources, feature.name, spec));
+  for (const Rule* rule : rules) nodes.push_back(rule->holds);
+  return nodes;
+}
+
+}  // namespace
+
+std::vector<NamedNode> candidate_sources(const Spec& spec) {
+  std::vector<NamedNode> sources = spec.candidate_features;
+  sources.insert(sources.end(), spec.problem_features.begin(), spec.problem_features.end());
+  sources.insert(sources.end(), spec.field_features.begin(), spec.field_features.end());
+  return sources;
 }
 
 std::size_t Token::width() const {
@@ -77,7 +80,11 @@ std::vector<NamedNode> token_sources(const Spec& spec) {
 }
 
 Featurizer::Featurizer(const Spec& spec, const Encoding& encoding, const Device& device, std::size_t device_index)
-    : spec_(&spec), encoding_(&encoding), device_index_(device_index) {
+    : spec_(&spec),
+      encoding_(&encoding),
+      device_index_(device_index),
+      rules_(sifting_rules(spec)),
+      lanes_(spec, lane_outputs(spec, encoding, rules_)) {
   const std::vector<NamedNode> sources = token_sources(spec);
   for (const Token& token : encoding.tokens) {
     Input& input = inputs_.emplace_back();
@@ -89,9 +96,6 @@ Featurizer::Featurizer(const Spec& spec, const Encoding& encoding, const Device&
       if (input.node == spec.device[i]) input.fixed = device.*device_properties[i].member;
     }
     for (const std::string& word : token.words) input.words.push_back(spec.program.find_word(word).value_or(-1));
-  }
-  for (const CandidateFeature& feature : encoding.candidate_features) {
-    candidate_nodes_.push_back(node_named(spec.candidate_features, feature.name, spec));
   }
 }
 
@@ -114,10 +118,32 @@ bool Featurizer::problem(const Slot* slots, float* out) const {
   return in_range;
 }
 
-void Featurizer::candidate(const Slot* slots, float* out) const {
-  for (std::size_t i = 0; i < candidate_nodes_.size(); ++i) {
-    const Node node = candidate_nodes_[i];
-    out[i] = encoding_->candidate_features[i].scaling(number_of(spec_->program[node].kind, slots[node]));
+void Featurizer::candidates(const Evaluator& evaluator, std::span<const ListedConfiguration* const> all,
+                            std::vector<float>& rows, std::vector<std::uint32_t>* kept) const {
+  thread_local Floats registers;
+  thread_local Floats scaled;
+  const VectorCode& code = supported_vector_code().front();
+  const std::size_t width = encoding_->candidate_features.size();
+  scaled.resize(width * lane_count);
+  for (std::size_t first = 0; first < all.size(); first += lane_count) {
+    const std::size_t count = std::min(lane_count, all.size() - first);
+    lanes_.run(code, evaluator.slots(), all.subspan(first, count), registers);
+    for (std::size_t i = 0; i < width; ++i)
+      code.scale(lanes_.output(registers, i), encoding_->candidate_features[i].scaling, scaled.data() + i * lane_count);
+    std::array<int, lane_count> broken{};
+    for (std::size_t i = 0; kept != nullptr && i < rules_.size(); ++i) {
+      if (!evaluator.counts(*rules_[i])) continue;
+      const float* holds = lanes_.output(registers, width + i);
+      for (std::size_t lane = 0; lane < lane_count; ++lane) broken[lane] |= holds[lane] == 0 ? 1 : 0;
+    }
+    for (std::size_t lane = 0; lane < count; ++lane) {
+      if (broken[lane] != 0) continue;
+      if (kept != nullptr) kept->push_back(static_cast<std::uint32_t>(first + lane));
+      rows.resize(rows.size() + encoding_->candidate_width());
+      float* row = rows.data() + rows.size() - encoding_->candidate_width();
+      if (device_index_ < encoding_->devices) row[width + device_index_] = 1;
+      for (std::size_t i = 0; i < width; ++i) row[i] = scaled[i * lane_count + lane];
+    }
   }
 }
 

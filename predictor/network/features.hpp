@@ -7,19 +7,9 @@
 #include <vector>
 
 #include "foretune/device.hpp"
-#include "predictor/spec/spec.hpp"
+#include "predictor/network/lanes.hpp"
 
 namespace foretune {
-
-/// How one number is brought near the unit interval: log2(1 + |x| / unit) with x's sign, then standardised.
-struct Scaling {
-  float unit = 1;
-  float mean = 0;
-  float inverse_deviation = 1;
-
-  float logarithm(double x) const;
-  float operator()(double x) const;
-};
 
 /// One token of the encoder's input: a problem field, a derived feature or a device property.
 ///
@@ -56,10 +46,14 @@ struct Encoding {
   std::vector<CandidateFeature> candidate_features;
 
   std::size_t problem_width() const;
+  /// The code of the device follows a candidate's features too.
+  std::size_t candidate_width() const { return candidate_features.size() + devices; }
 };
 
 /// Every token that a spec offers, with the node that gives its value.
 std::vector<NamedNode> token_sources(const Spec& spec);
+/// Every feature that a spec offers the scorer.
+std::vector<NamedNode> candidate_sources(const Spec& spec);
 /// A slot as a number; 0 if it is poisoned.
 inline double number_of(Kind kind, Slot slot) {
   return slot == poison ? 0 : kind == Kind::real ? real_of(slot) : static_cast<double>(slot);
@@ -73,7 +67,10 @@ class Featurizer {
 
   /// Writes `problem_width()` numbers. Returns whether every field lies in the range seen in training.
   bool problem(const Slot* slots, float* out) const;
-  void candidate(const Slot* slots, float* out) const;
+  /// Appends a row of features for each candidate. With `kept`, leaves out those that break a rule, and appends the
+  /// positions of the others.
+  void candidates(const Evaluator& evaluator, std::span<const ListedConfiguration* const> all, std::vector<float>& rows,
+                  std::vector<std::uint32_t>* kept = nullptr) const;
 
  private:
   struct Input {
@@ -88,7 +85,9 @@ class Featurizer {
   const Encoding* encoding_;
   std::size_t device_index_;
   std::vector<Input> inputs_;
-  std::vector<Node> candidate_nodes_;
+  /// Those that depend on both the problem and the configuration. They follow the features among the lanes' outputs.
+  std::vector<const Rule*> rules_;
+  LaneProgram lanes_;
 };
 
 }  // namespace foretune

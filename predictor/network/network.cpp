@@ -67,20 +67,17 @@ void NativeNetwork::logits(std::span<const Step> steps, std::span<float> out) {
 }
 
 void NativeNetwork::score(std::span<const float> features, std::span<const std::uint32_t> symbols,
-                          std::span<float> out) {
+                          std::span<Opinion> out) {
   const std::size_t count = out.size();
   const std::size_t parameters = symbols.size() / count;
-  std::size_t width = weights_->scorer_context.outputs();
-  apply(weights_->scorer_context, context_.data(), 1, output_);
-  float* first = at_least(input_, count * width);
+  std::size_t width = weights_->scorer_features.outputs();
+  apply(weights_->scorer_features, features.data(), count, input_);
+  float* first = input_.data();
   for (std::size_t i = 0; i < count; ++i) {
-    std::copy_n(output_.data(), width, first + i * width);
     for (const std::uint32_t symbol : symbols.subspan(i * parameters, parameters)) {
       if (symbol != no_symbol) code_->add(weights_->scorer_symbols.row(symbol), width, first + i * width);
     }
   }
-  code_->multiply_add(features.data(), count, weights_->scorer_features.rows, weights_->scorer_features.row(0), width,
-                      first);
   code_->silu(first, count * width);
   for (const Layer& layer : weights_->scorer_hidden) {
     apply(layer, input_.data(), count, output_);
@@ -88,8 +85,10 @@ void NativeNetwork::score(std::span<const float> features, std::span<const std::
     code_->silu(output_.data(), count * width);
     input_.swap(output_);
   }
-  for (std::size_t i = 0; i < count; ++i)
-    out[i] = code_->dot(input_.data() + i * width, weights_->scorer_output.row(0), width);
+  const auto output = [&](std::size_t i, std::size_t row) {
+    return code_->dot(input_.data() + i * width, weights_->scorer_output.row(row), width);
+  };
+  for (std::size_t i = 0; i < count; ++i) out[i] = {output(i, 0), output(i, 1)};
 }
 
 }  // namespace foretune

@@ -26,8 +26,16 @@ class Network {
   virtual void advance(std::span<const Step> steps) = 0;
   /// The logit of each step's symbol at its state.
   virtual void logits(std::span<const Step> steps, std::span<float> out) = 0;
+  struct Opinion {
+    float score;
+    /// How far the scorer's teachers disagreed about such a candidate, as the logarithm of a multiple of `usual_doubt`.
+    float log_doubt;
+  };
+  static constexpr float usual_doubt = 0.02F;
+
   /// Scores candidates. Each has a row of features, and a row of symbols with `no_symbol` for absent parameters.
-  virtual void score(std::span<const float> features, std::span<const std::uint32_t> symbols, std::span<float> out) = 0;
+  virtual void score(std::span<const float> features, std::span<const std::uint32_t> symbols,
+                     std::span<Opinion> out) = 0;
 };
 
 class NativeNetwork final : public Network {
@@ -38,7 +46,7 @@ class NativeNetwork final : public Network {
   void encode(std::span<const float> tokens) override;
   void advance(std::span<const Step> steps) override;
   void logits(std::span<const Step> steps, std::span<float> out) override;
-  void score(std::span<const float> features, std::span<const std::uint32_t> symbols, std::span<float> out) override;
+  void score(std::span<const float> features, std::span<const std::uint32_t> symbols, std::span<Opinion> out) override;
 
  private:
   void apply(const Layer& layer, const float* x, std::size_t rows, Floats& y) const;

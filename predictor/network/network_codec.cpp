@@ -92,11 +92,10 @@ void check_shapes(const Weights& weights, const Encoding& encoding, const Symbol
   expect(weights.symbol_outputs, symbols.count, state);
   expect(weights.symbol_biases, 1, symbols.count);
   if (!weights.has_scorer()) return;
-  std::size_t width = through(weights.scorer_context, context);
+  std::size_t width = through(weights.scorer_features, encoding.candidate_width());
   expect(weights.scorer_symbols, symbols.count, width);
-  expect(weights.scorer_features, encoding.candidate_features.size(), width);
   for (const Layer& layer : weights.scorer_hidden) width = through(layer, width);
-  expect(weights.scorer_output, 1, width);
+  expect(weights.scorer_output, 2, width);
 }
 
 }  // namespace
@@ -149,12 +148,15 @@ Weights weights_from_document(const Document& document, const Encoding& encoding
 }
 
 Document to_document(const SearchSettings& search) {
-  return Document::table({{"beam", search.beam}, {"margin", search.margin}, {"decoder_weight", search.decoder_weight}});
+  return Document::table({{"beam", search.beam},
+                          {"margin", search.margin},
+                          {"decoder_weight", search.decoder_weight},
+                          {"doubt_scale", search.doubt_scale}});
 }
 
 SearchSettings search_from_document(const Document& document) {
   const SearchSettings search{count_of(document["beam"], max_beam), float_of(document["margin"]),
-                              float_of(document["decoder_weight"])};
+                              float_of(document["decoder_weight"]), true, float_of(document["doubt_scale"])};
   if (search.beam == 0 || search.margin < 0) throw InputError("the search settings leave no candidate");
   return search;
 }

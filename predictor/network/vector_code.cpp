@@ -2,39 +2,18 @@
 
 #include <algorithm>
 #include <array>
-#include <cstring>
-
-// Everything below is inlined into functions that carry an instruction set, so no vector crosses a call.
-#define FORETUNE_INLINE [[gnu::always_inline]] static inline
+#include "predictor/network/lane_code.hpp"
 
 namespace foretune {
 namespace {
 
 template <std::size_t Lanes>
-struct Vectors;
-// NOLINTBEGIN(modernize-use-using): GCC drops the attribute from an alias
-#define FORETUNE_VECTORS(lanes)                                     \
-  template <>                                                       \
-  struct Vectors<lanes> {                                           \
-    typedef float Reals __attribute__((vector_size(4 * (lanes))));  \
-    typedef int Integers __attribute__((vector_size(4 * (lanes)))); \
-  };
-FORETUNE_VECTORS(4)
-FORETUNE_VECTORS(8)
-FORETUNE_VECTORS(16)
-// NOLINTEND(modernize-use-using)
-
-template <std::size_t Lanes>
-struct Code {
+struct Code : Vectors<Lanes> {
   using V = typename Vectors<Lanes>::Reals;
   using I = typename Vectors<Lanes>::Integers;
 
-  FORETUNE_INLINE V load(const float* from) {
-    V v;
-    std::memcpy(&v, from, sizeof v);
-    return v;
-  }
-  FORETUNE_INLINE void store(float* to, const V& v) { std::memcpy(to, &v, sizeof v); }
+  using Vectors<Lanes>::load;
+  using Vectors<Lanes>::store;
 
   FORETUNE_INLINE V sigmoid(const V& x) {
     const V limit = V{} + 40;
@@ -150,6 +129,12 @@ struct Code {
     target static float dot(const float* a, const float* b, std::size_t count) {                                 \
       return Code<lanes>::dot(a, b, count);                                                                      \
     }                                                                                                            \
+    target static void run_lanes(std::span<const Instruction> code, float* registers) {                          \
+      LaneCode<lanes>::run(code, registers);                                                                     \
+    }                                                                                                            \
+    target static void scale(const float* values, const Scaling& scaling, float* out) {                          \
+      LaneCode<lanes>::scale(values, scaling, out);                                                              \
+    }                                                                                                            \
   };
 // NOLINTEND(bugprone-macro-parentheses)
 
@@ -161,7 +146,7 @@ FORETUNE_VECTOR_CODE(Avx512, 16, [[gnu::target("avx512f,avx512dq,fma")]])
 
 template <typename Set>
 VectorCode table(std::string_view name) {
-  return {name, Set::multiply_add, Set::add, Set::silu, Set::tanh, Set::gru, Set::dot};
+  return {name, Set::multiply_add, Set::add, Set::silu, Set::tanh, Set::gru, Set::dot, Set::run_lanes, Set::scale};
 }
 
 }  // namespace

@@ -8,10 +8,15 @@
 #include <string_view>
 #include <vector>
 
+#include "predictor/network/scaling.hpp"
+#include "predictor/spec/program.hpp"
+
 namespace foretune {
 
 /// Every row of outputs is a multiple of this many floats.
 inline constexpr std::size_t row_multiple = 16;
+/// How many candidates a `LaneProgram` evaluates at once.
+inline constexpr std::size_t lane_count = 16;
 
 template <typename T>
 struct CacheLineAllocator {
@@ -38,6 +43,10 @@ struct VectorCode {
   void (*gru)(const float* context, const float* token, const float* recurrent, const float* state, std::size_t width,
               float* next);
   float (*dot)(const float* a, const float* b, std::size_t count);
+  /// The instructions' nodes are registers of `lane_count` floats.
+  void (*run_lanes)(std::span<const Instruction> code, float* registers);
+  /// Scales one register.
+  void (*scale)(const float* lanes, const Scaling& scaling, float* out);
 };
 
 /// What this processor can run, fastest first. The last is portable.

@@ -52,12 +52,11 @@ struct Weights {
   Matrix symbol_outputs;
   Matrix symbol_biases;
 
-  /// The scorer's first layer adds up these three, and is followed by SiLU. All empty if there is no scorer.
-  Layer scorer_context;
+  /// The scorer's first layer adds up these two, and is followed by SiLU. All empty if there is no scorer.
+  Layer scorer_features;
   Matrix scorer_symbols;
-  Matrix scorer_features;
   std::vector<Layer> scorer_hidden;
-  /// One row, which gives the logarithm of the share of optimum, up to a constant.
+  /// Two rows. One gives the logarithm of the share of optimum, up to a constant, and the other that of its doubt.
   Matrix scorer_output;
 
   bool has_scorer() const { return scorer_output.rows > 0; }
@@ -77,12 +76,21 @@ void for_each_matrix(AnyWeights& weights, Visit visit) {
   layer("recurrent_gates", weights.recurrent_gates);
   visit("symbol_outputs", weights.symbol_outputs);
   visit("symbol_biases", weights.symbol_biases);
-  layer("scorer_context", weights.scorer_context);
+  layer("scorer_features", weights.scorer_features);
   visit("scorer_symbols", weights.scorer_symbols);
-  visit("scorer_features", weights.scorer_features);
   for (std::size_t i = 0; i < weights.scorer_hidden.size(); ++i)
     layer("scorer_hidden_" + std::to_string(i), weights.scorer_hidden[i]);
   visit("scorer_output", weights.scorer_output);
+}
+
+/// The two share no weights. The encoder belongs to the decoder.
+enum class Part : std::uint8_t { decoder, scorer };
+
+template <typename AnyWeights, typename Visit>
+void for_each_matrix(AnyWeights& weights, Part part, Visit visit) {
+  for_each_matrix(weights, [&](const std::string& name, auto& matrix) {
+    if (name.starts_with("scorer") == (part == Part::scorer)) visit(name, matrix);
+  });
 }
 
 }  // namespace foretune

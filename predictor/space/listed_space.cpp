@@ -47,6 +47,7 @@ struct StagedRule {
   const Rule* rule;
   Staged staged;
   std::vector<Subset> members;
+  bool is_quick = true;
 };
 
 struct Vertex {
@@ -57,16 +58,12 @@ struct Vertex {
   std::uint32_t end_child = 0;
 };
 
-std::vector<Node> feature_nodes(const Spec& spec) {
-  std::vector<Node> nodes;
-  for (const NamedNode& feature : spec.candidate_features) nodes.push_back(feature.node);
-  return nodes;
-}
+// The values and instructions that a quick mask may go through, which take about a microsecond.
+constexpr std::size_t quick_cost = 400;
 
 class ListedSpace final : public Space {
  public:
-  ListedSpace(const Spec& spec, const Device& device, std::vector<ListedConfiguration> list)
-      : features_(spec.program, feature_nodes(spec)) {
+  ListedSpace(const Spec& spec, const Device& device, std::vector<ListedConfiguration> list) {
     std::vector<Node> fixed_rules;
     for (const Rule& rule : spec.rules) {
       const Program::Info& info = spec.program[rule.holds];
@@ -86,23 +83,23 @@ class ListedSpace final : public Space {
         rule.members.resize(rule.staged.rows());
         rule.members[row].append(list_.size());
       }
-      feature_rows_.push_back(features_.add(slots));
       list_.push_back(std::move(entry));
     }
-    features_.finish();
     for (StagedRule& rule : rules_) rule.staged.finish();
+    choose_quick_rules();
     build_vertices(spec.parameters.size());
   }
 
   std::unique_ptr<Tree> tree(Evaluator& evaluator, const Restrictions& restrictions) const override {
-    return std::make_unique<ListedTree>(*this, evaluator, mask(evaluator, restrictions));
+    return std::make_unique<ListedTree>(*this, mask(evaluator, restrictions),
+                                        restrictions.care != Restrictions::Care::quick || quick_is_exact_);
   }
 
  private:
   class ListedTree final : public Tree {
    public:
-    ListedTree(const ListedSpace& space, Evaluator& evaluator, Bits valid)
-        : space_(space), evaluator_(evaluator), valid_(std::move(valid)) {}
+    ListedTree(const ListedSpace& space, Bits valid, bool is_exact)
+        : space_(space), valid_(std::move(valid)), is_exact_(is_exact) {}
 
     void branches(Position position, std::size_t /*level*/, std::vector<Branch>& out) override {
       out.clear();
@@ -112,21 +109,30 @@ class ListedSpace final : public Space {
         if (valid_.any(child.begin, child.end)) out.push_back({child.value, next});
       }
     }
-    Configuration configuration(Position leaf) const override { return entry(leaf).configuration; }
-    void evaluate_features(Position leaf) override {
-      space_.features_.run(space_.feature_rows_[space_.vertices_[leaf].begin], evaluator_.slots());
-    }
-    void evaluate(Position leaf) override {
-      evaluator_.set_configuration(entry(leaf).configuration, entry(leaf).resources);
-    }
+    const ListedConfiguration& at(Position leaf) override { return space_.list_[space_.vertices_[leaf].begin]; }
+    bool is_exact() const override { return is_exact_; }
 
    private:
-    const ListedConfiguration& entry(Position leaf) const { return space_.list_[space_.vertices_[leaf].begin]; }
-
     const ListedSpace& space_;
-    Evaluator& evaluator_;
     Bits valid_;
+    bool is_exact_;
   };
+
+  // The spec's own rules come first, since they exclude far more than the hardware's.
+  void choose_quick_rules() {
+    std::vector<StagedRule*> order;
+    for (StagedRule& rule : rules_) {
+      if (rule.rule->origin != Rule::Origin::caller) order.push_back(&rule);
+    }
+    std::ranges::stable_sort(order, {}, [](const StagedRule* rule) {
+      return std::pair(rule->rule->origin == Rule::Origin::hardware, rule->staged.cost());
+    });
+    std::size_t cost = 0;
+    for (StagedRule* rule : order) {
+      cost += rule->staged.cost();
+      rule->is_quick = quick_is_exact_ = cost <= quick_cost;
+    }
+  }
 
   void build_vertices(std::size_t levels) {
     vertices_.push_back({0, static_cast<std::uint32_t>(list_.size()), 0});
@@ -161,8 +167,9 @@ class ListedSpace final : public Space {
     Bits valid(list_.size());
     apply_pins(restrictions, valid);
     Slot* slots = evaluator.slots();
-    bool thorough = restrictions.thorough;
+    bool thorough = restrictions.care == Restrictions::Care::thorough;
     for (const StagedRule& rule : rules_) {
+      if (!rule.is_quick && restrictions.care == Restrictions::Care::quick) continue;
       if ((rule.rule->origin == Rule::Origin::caller && !restrictions.has_limits) || !evaluator.counts(*rule.rule))
         continue;
       for (std::uint32_t row = 0; row < rule.members.size(); ++row) {
@@ -184,8 +191,7 @@ class ListedSpace final : public Space {
   std::vector<Vertex> vertices_;
   std::vector<std::size_t> level_starts_;
   std::vector<StagedRule> rules_;
-  Staged features_;
-  std::vector<std::uint32_t> feature_rows_;
+  bool quick_is_exact_ = true;
 };
 
 }  // namespace

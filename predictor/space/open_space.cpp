@@ -1,4 +1,6 @@
 // A value is a branch if a depth-first search finds one valid completion of it.
+#include <deque>
+
 #include "predictor/space/enumerate.hpp"
 #include "predictor/space/tree.hpp"
 
@@ -21,7 +23,7 @@ class OpenTree final : public Tree {
 
   void branches(Position position, std::size_t level, std::vector<Branch>& out) override {
     out.clear();
-    evaluate(position);
+    evaluator_.set_configuration(configuration(position));
     any_value(evaluator_, level, [&](std::uint16_t value) {
       if (leads_on(level, value)) {
         out.push_back({value, static_cast<Position>(vertices_.size())});
@@ -31,16 +33,18 @@ class OpenTree final : public Tree {
     });
   }
 
-  Configuration configuration(Position leaf) const override {
+  const ListedConfiguration& at(Position leaf) override {
+    return leaves_.emplace_back(ListedConfiguration{configuration(leaf), {}});
+  }
+  bool is_exact() const override { return true; }
+
+ private:
+  Configuration configuration(Position leaf) const {
     Configuration values;
     for (; leaf != root; leaf = vertices_[leaf].parent) values.push_back(vertices_[leaf].value);
     return {values.rbegin(), values.rend()};
   }
 
-  void evaluate_features(Position leaf) override { evaluate(leaf); }
-  void evaluate(Position leaf) override { evaluator_.set_configuration(configuration(leaf)); }
-
- private:
   struct Vertex {
     std::uint16_t value;
     Position parent;
@@ -59,6 +63,7 @@ class OpenTree final : public Tree {
   /// No rule or pin concerns this parameter or a later one.
   std::size_t decided_at_ = 0;
   std::vector<Vertex> vertices_ = {{0, root}};
+  std::deque<ListedConfiguration> leaves_;
   SearchBudget budget_;
 };
 

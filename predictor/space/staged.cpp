@@ -73,6 +73,12 @@ std::uint32_t Staged::add(const Slot* slots) {
   return row->second;
 }
 
+std::size_t Staged::cost() const {
+  std::size_t total = values_.size();
+  for (const Row& row : rows_) total += residues_[row.residue].code.size();
+  return total;
+}
+
 void Staged::finish() {
   residue_numbers_.clear();
   row_numbers_.clear();

@@ -22,6 +22,8 @@ class Staged {
   void finish();
 
   std::size_t rows() const { return rows_.size(); }
+  /// The number of values and instructions that running every row goes through.
+  std::size_t cost() const;
   /// `slots` hold a problem. Afterwards they hold the outputs too.
   void run(std::uint32_t row, Slot* slots) const {
     const Residue& residue = residues_[rows_[row].residue];

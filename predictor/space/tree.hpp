@@ -1,5 +1,6 @@
-// The valid configurations of one problem, as a tree with one level for each parameter. Every branch leads to a valid
-// configuration: that is the mask, in training and in the beam search alike.
+// The valid configurations of one problem, as a tree with one level for each parameter. That is the mask, in training
+// and in the beam search alike. In an exact tree every branch leads to a valid configuration. A quick one leaves out
+// the rules that cost more than a prediction may, so its leaves must be checked.
 #pragma once
 
 #include <cstdint>
@@ -9,6 +10,12 @@
 #include "predictor/spec/evaluator.hpp"
 
 namespace foretune {
+
+/// A configuration and its binaries' resources on one architecture.
+struct ListedConfiguration {
+  Configuration configuration;
+  std::vector<Resources> resources;
+};
 
 class Tree {
  public:
@@ -25,11 +32,10 @@ class Tree {
 
   /// Replaces `out` with the values that parameter `level` can take at `position`.
   virtual void branches(Position position, std::size_t level, std::vector<Branch>& out) = 0;
-  virtual Configuration configuration(Position leaf) const = 0;
-  /// Leaves the candidate features of `leaf` in the evaluator, which is cheaper than `evaluate`.
-  virtual void evaluate_features(Position leaf) = 0;
-  /// Sets the evaluator to `leaf`.
-  virtual void evaluate(Position leaf) = 0;
+  /// Lives as long as the tree.
+  virtual const ListedConfiguration& at(Position leaf) = 0;
+  /// Whether every rule has joined the mask, the extreme ones perhaps aside.
+  virtual bool is_exact() const = 0;
 };
 
 struct Restrictions {
@@ -37,8 +43,9 @@ struct Restrictions {
   Configuration pins;
   /// Whether the evaluator has limits of the caller's.
   bool has_limits = false;
-  /// Whether to mask by `Rule::Origin::extreme` too. Otherwise the caller checks what it picks.
-  bool thorough = false;
+  /// Each level of care costs more time. Only the last masks by `Rule::Origin::extreme`.
+  enum class Care : std::uint8_t { quick, exact, thorough };
+  Care care = Care::exact;
 
   bool allows(std::size_t level, std::uint16_t value) const {
     return pins.empty() || pins[level] == absent || pins[level] == (value == absent ? 0 : value);
@@ -57,12 +64,6 @@ class Space {
   virtual ~Space() = default;
   /// The evaluator has the problem set. The tree borrows both arguments.
   virtual std::unique_ptr<Tree> tree(Evaluator& evaluator, const Restrictions& restrictions) const = 0;
-};
-
-/// A configuration and its binaries' resources on one architecture.
-struct ListedConfiguration {
-  Configuration configuration;
-  std::vector<Resources> resources;
 };
 
 /// Only these configurations, which must be sorted. The spec must outlive the space.

@@ -23,24 +23,37 @@ void Evaluator::set_limits(std::int64_t max_workspace_bytes, bool deterministic)
   slots_[spec_->needs_determinism] = deterministic ? 1 : 0;
 }
 
-void Evaluator::set_parameter(std::size_t index, std::uint16_t value) {
+void Evaluator::set_value(std::size_t index, std::uint16_t value) {
   const Parameter& parameter = spec_->parameters[index];
   slots_[parameter.node] = parameter.slots[value == absent ? 0 : value];
-  run(spec_->code[index + 1], slots());
-  if (index + 1 < spec_->parameters.size()) return;
-  for (const LaunchSpec& launch : spec_->launches)
-    slots_[launch.geometry.registers] = slots_[launch.geometry.static_shared_bytes] = 0;
-  run(spec_->code.back(), slots());
 }
 
-void Evaluator::set_configuration(const Configuration& configuration, std::span<const Resources> resources) {
-  for (std::size_t i = 0; i < configuration.size(); ++i) set_parameter(i, configuration[i]);
+void Evaluator::set_resources(std::span<const Resources> resources) {
+  for (const LaunchSpec& launch : spec_->launches)
+    slots_[launch.geometry.registers] = slots_[launch.geometry.static_shared_bytes] = 0;
   for (const Resources& used : resources) {
     const Geometry& geometry = spec_->launches[used.launch].geometry;
     slots_[geometry.registers] = used.registers;
     slots_[geometry.static_shared_bytes] = used.static_shared_bytes;
   }
-  if (!resources.empty()) run(spec_->code.back(), slots());
+}
+
+void Evaluator::set_parameter(std::size_t index, std::uint16_t value) {
+  set_value(index, value);
+  run(spec_->code[index + 1], slots());
+  if (index + 1 < spec_->parameters.size()) return;
+  set_resources({});
+  run(spec_->code.back(), slots());
+}
+
+void Evaluator::set_configuration(const Configuration& configuration, std::span<const Resources> resources) {
+  if (configuration.size() < spec_->parameters.size()) {
+    for (std::size_t i = 0; i < configuration.size(); ++i) set_parameter(i, configuration[i]);
+    return;
+  }
+  for (std::size_t i = 0; i < configuration.size(); ++i) set_value(i, configuration[i]);
+  set_resources(resources);
+  run(spec_->configuration_code, slots());
 }
 
 bool Evaluator::applies(std::size_t index) const { return checked(spec_->parameters[index].when) != 0; }

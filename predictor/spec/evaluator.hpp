@@ -68,6 +68,8 @@ class Evaluator {
   const Slot* slots() const { return slots_.data(); }
 
  private:
+  void set_value(std::size_t index, std::uint16_t value);
+  void set_resources(std::span<const Resources> resources);
   Slot checked(Node node) const;
 
   const Spec* spec_;

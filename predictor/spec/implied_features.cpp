@@ -9,6 +9,7 @@ namespace {
 
 constexpr std::size_t max_padding_features = 6;
 constexpr std::size_t max_pair_features = 48;
+constexpr std::size_t max_word_features = 32;
 constexpr std::string_view tile_fill = "real($size) / round_up($size, $tile)";
 
 // The geometry of the first main launch that applies.
@@ -69,10 +70,18 @@ void add_launch_features(Spec& spec) {
       "max(1, min(device.blocks_per_multiprocessor, device.threads_per_multiprocessor / ($warps * 32),"
       " device.shared_bytes_per_multiprocessor / ($shared + 1024),"
       " device.registers_per_multiprocessor / 4 / max($warp_registers, 1) * 4 / $warps))");
-  add("$rounds", "ceil_div($blocks, device.multiprocessors)");
+  // A cluster stays within one group of multiprocessors. As measured on an H200, the groups have 18, 18, 8, and
+  // otherwise 16, and the multiprocessors left over take clusters of at most two.
+  const auto places_with = [](std::string_view each) {
+    return concat("$cluster <= 2 ? ", each, " * device.multiprocessors : $cluster * (18 * ", each,
+                  " / $cluster * 2 + 8 * ", each, " / $cluster + 16 * ", each,
+                  " / $cluster * max(device.multiprocessors / 16 - 3, 0))");
+  };
+  names["$places"] = spec.compile(places_with("$resident"), names);
+  add("$rounds", concat("ceil_div($blocks, ", places_with("1"), ')'));
   add("$round_fill", "real($blocks) / ($rounds * device.multiprocessors)");
-  add("$waves", "ceil_div($rounds, $resident)");
-  add("$wave_fill", "real($blocks) / ($waves * $resident * device.multiprocessors)");
+  add("$waves", "ceil_div($blocks, $places)");
+  add("$wave_fill", "real($blocks) / ($waves * $places)");
   add("$active_warps", "min($rounds, $resident) * $warps");
   add_padding_features(geometry, spec);
 }
@@ -95,9 +104,23 @@ void add_pair_features(Spec& spec) {
   }
 }
 
+void add_field_features(Spec& spec) {
+  for (const ProblemField& field : spec.fields) {
+    if (field.hidden) continue;
+    if (field.kind != Kind::word) spec.field_features.push_back({"$field " + field.name, field.node});
+    if (field.kind != Kind::word || field.values.size() > max_word_features) continue;
+    for (const Value& word : field.values) {
+      spec.field_features.push_back(
+          {concat("$field ", field.name, '=', word.word()),
+           spec.program.apply(Op::equal, Kind::integer, field.node, spec.program.constant(word))});
+    }
+  }
+}
+
 }  // namespace
 
 void add_implied_features(Spec& spec) {
+  add_field_features(spec);
   if (spec.launches.empty()) {
     add_pair_features(spec);
   } else {

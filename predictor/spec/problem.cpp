@@ -98,11 +98,14 @@ std::optional<std::uint16_t> find_value(const Parameter& parameter, const Value&
 Problem bind_problem(const Spec& spec, std::span<const Field> fields) {
   Problem problem{std::vector<Value>(spec.fields.size())};
   std::bitset<max_fields> given;
+  std::size_t next = 0;
   for (const Field& field : fields) {
-    const auto index = find_field(spec, field.name());
+    const bool is_in_order = next < spec.fields.size() && spec.fields[next].name == field.name();
+    const auto index = is_in_order ? next : find_field(spec, field.name());
     if (!index) throw InputError(unknown_name(concat(spec.name, " field"), field.name(), names_of(spec.fields)));
     if (given[*index]) throw InputError(concat(field.name(), " is given twice"));
     given[*index] = true;
+    next = *index + 1;
     problem.values[*index] = checked(spec.fields[*index], field.value());
   }
   std::vector<std::string> missing;

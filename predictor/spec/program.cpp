@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 #include <numeric>
+#include <utility>
 
 #include "foretune/error.hpp"
 #include "predictor/base/text.hpp"
@@ -13,13 +14,19 @@ namespace {
 
 Slot truth(bool holds) { return holds ? 1 : 0; }
 
-Slot ceil_div(Slot a, Slot b) { return a / b + truth(a % b != 0 && (a < 0) == (b < 0)); }
+// Conditions change from problem to problem, so a branch on one would often be mispredicted.
+Slot pick(bool condition, Slot if_true, Slot if_false) { return if_false ^ ((if_true ^ if_false) & -truth(condition)); }
+
+Slot ceil_div(Slot a, Slot b) { return a / b + (truth(a % b != 0) & truth((a ^ b) >= 0)); }
 
 Slot floor_of(double real) { return std::abs(real) < 0x1p63 ? static_cast<Slot>(std::floor(real)) : poison; }
 
-[[gnu::always_inline]] inline Slot compute(Op op, Slot a, Slot b) {
+[[gnu::always_inline]] inline Slot compute(Op op, Slot a, Slot b, const Slot& c) {
   Slot result = 0;
   switch (op) {
+    case Op::select: return pick(a != 0, b, c);
+    case Op::both: return truth(a != 0) & truth(b != 0);
+    case Op::either: return truth((a | b) != 0);
     case Op::add: return __builtin_add_overflow(a, b, &result) ? poison : result;
     case Op::subtract: return __builtin_sub_overflow(a, b, &result) ? poison : result;
     case Op::multiply: return __builtin_mul_overflow(a, b, &result) ? poison : result;
@@ -49,10 +56,33 @@ Slot floor_of(double real) { return std::abs(real) < 0x1p63 ? static_cast<Slot>(
     case Op::log2: return slot_of(std::log2(real_of(a)));
     case Op::sqrt: return slot_of(std::sqrt(real_of(a)));
     case Op::floor: return floor_of(real_of(a));
-    case Op::both:
-    case Op::either: return truth(b != 0);
     default: return poison;
   }
+}
+
+// Only the side of a condition that is not taken may be poisoned without harm.
+Slot with_poison(Op op, Slot a, Slot c) {
+  if (a == poison) return poison;
+  if (op == Op::select && a == 0) return c;
+  return (op == Op::both && a == 0) || (op == Op::either && a != 0) ? truth(a != 0) : poison;
+}
+
+template <Op Only>
+const Instruction* run_group(const Instruction* step, const Instruction* end, Slot* slots) {
+  do {
+    const Slot a = slots[step->a];
+    const Slot b = slots[step->b];
+    slots[step->out] = __builtin_expect(std::min(a, b) == poison, 0) ? with_poison(Only, a, slots[step->c])
+                                                                     : compute(Only, a, b, slots[step->c]);
+  } while (++step != end && step->op == Only);
+  return step;
+}
+
+constexpr std::size_t op_count = static_cast<std::size_t>(Op::floor) + 1;
+
+template <std::size_t... Ops>
+constexpr auto group_runners(std::index_sequence<Ops...> /*all*/) {
+  return std::array{&run_group<static_cast<Op>(Ops)>...};
 }
 
 }  // namespace
@@ -60,21 +90,42 @@ Slot floor_of(double real) { return std::abs(real) < 0x1p63 ? static_cast<Slot>(
 Slot slot_of(double real) { return std::isfinite(real) ? std::bit_cast<Slot>(real + 0.0) : poison; }
 
 void run(std::span<const Instruction> code, Slot* slots) {
-  for (const Instruction& step : code) {
-    const Slot a = slots[step.a];
-    const Slot b = slots[step.b];
-    if (step.op <= Op::either && a != poison) {
-      if (step.op == Op::select) {
-        slots[step.out] = a != 0 ? b : slots[step.c];
-        continue;
-      }
-      if ((a != 0) == (step.op == Op::either)) {
-        slots[step.out] = truth(a != 0);
-        continue;
+  static constexpr auto runners = group_runners(std::make_index_sequence<op_count>());
+  const Instruction* const end = code.data() + code.size();
+  for (const Instruction* step = code.data(); step != end;)
+    step = runners[static_cast<std::size_t>(step->op)](step, end, slots);
+}
+
+std::vector<Instruction> grouped(const std::vector<Instruction>& code) {
+  std::map<Node, std::vector<std::size_t>> readers;
+  for (const Instruction& step : code) readers[step.out];
+  std::vector<int> awaited(code.size());
+  std::array<std::vector<std::size_t>, op_count> ready;
+  const auto offer = [&](std::size_t i) {
+    if (awaited[i] == 0) ready[static_cast<std::size_t>(code[i].op)].push_back(i);
+  };
+  for (std::size_t i = 0; i < code.size(); ++i) {
+    for (const Node operand : {code[i].a, code[i].b, code[i].c}) {
+      if (!readers.contains(operand)) continue;
+      readers[operand].push_back(i);
+      ++awaited[i];
+    }
+    offer(i);
+  }
+  std::vector<Instruction> ordered;
+  while (ordered.size() < code.size()) {
+    std::vector<std::size_t>& group =
+        *std::ranges::max_element(ready, {}, [](const auto& each) { return each.size(); });
+    for (std::size_t done = 0; done < group.size(); ++done) {  // NOLINT(modernize-loop-convert): the group grows
+      ordered.push_back(code[group[done]]);
+      for (const std::size_t reader : readers[ordered.back().out]) {
+        --awaited[reader];
+        offer(reader);
       }
     }
-    slots[step.out] = a == poison || b == poison ? poison : compute(step.op, a, b);
+    group.clear();
   }
+  return ordered;
 }
 
 Program::Program() {

@@ -48,6 +48,8 @@ struct Instruction {
 };
 
 void run(std::span<const Instruction> code, Slot* slots);
+/// The same work with like instructions together, which `run` goes through several times as fast.
+std::vector<Instruction> grouped(const std::vector<Instruction>& code);
 
 class Program {
  public:

@@ -55,6 +55,10 @@ void schedule(Spec& spec) {
     spec.initial_slots.push_back(info.constant);
     if (info.instruction.op > Op::constant) spec.code[info.level].push_back(info.instruction);
   }
+  for (const auto& level : std::span(spec.code).subspan(1))
+    spec.configuration_code.insert(spec.configuration_code.end(), level.begin(), level.end());
+  spec.configuration_code = grouped(spec.configuration_code);
+  for (auto& level : spec.code) level = grouped(level);
   spec.initial_slots[spec.max_workspace_bytes] = std::numeric_limits<Slot>::max();
   for (std::size_t i = 0; i < spec.rules.size(); ++i)
     spec.rules_at_level[spec.program[spec.rules[i].holds].level].push_back(i);

@@ -122,6 +122,8 @@ struct Spec {
   /// What the encoder sees besides the fields, and what the scorer sees of a candidate.
   std::vector<NamedNode> problem_features;
   std::vector<NamedNode> candidate_features;
+  /// The fields as numbers: a word is one for each of its values.
+  std::vector<NamedNode> field_features;
   /// Whether a split keeps the same problem on two devices apart.
   bool split_by_device = false;
 
@@ -153,6 +155,8 @@ struct Spec {
 
   /// The nodes to compute at each level, the rules that each level decides, and every slot's initial value.
   std::vector<std::vector<Instruction>> code;
+  /// Every level after the problem's, as one.
+  std::vector<Instruction> configuration_code;
   std::vector<std::vector<std::size_t>> rules_at_level;
   std::vector<Slot> initial_slots;
 

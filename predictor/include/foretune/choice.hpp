@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -72,6 +73,10 @@ class Choice {
   Source source() const;
   /// Whether some field lies outside what the model was trained on. The choice is valid all the same.
   bool outside_training_range() const;
+
+  /// The model's own estimate of the best time over this choice's, on the device that it was trained on. Nothing for a
+  /// fallback, and for a model of winners with no times.
+  std::optional<double> expected_share() const;
 
   const Details& details() const;
 

@@ -1,0 +1,54 @@
+#include "model/calibration.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+namespace foretune {
+namespace {
+
+// Best first. A leaf is a position among the example's candidates.
+std::vector<Ranked> ranked_by(const Weights& scorer, const Example& example) {
+  NativeNetwork network;
+  network.use(scorer);
+  std::vector<Network::Opinion> opinions(example.log_shares.size());
+  network.score(example.features, example.symbols, opinions);
+  std::vector<Ranked> ranked;
+  for (std::uint32_t i = 0; i < opinions.size(); ++i)
+    ranked.push_back({i, 0, opinions[i].score, opinions[i].log_doubt});
+  std::ranges::stable_sort(ranked, std::greater<>(), &Ranked::score);
+  return ranked;
+}
+
+}  // namespace
+
+std::vector<double> choice_losses(const Weights& scorer, const std::vector<const Example*>& examples) {
+  std::vector<double> losses;
+  for (const Example* example : examples) {
+    if (example->is_complete)
+      losses.push_back(1 - std::exp(example->log_shares[ranked_by(scorer, *example).front().leaf]));
+  }
+  return losses;
+}
+
+float doubt_scale_for(const Model& model, const std::vector<Example>& examples, const std::vector<double>& losses) {
+  constexpr float usual_scale = 2;
+  if (losses.empty()) return usual_scale;
+  const double wanted = std::accumulate(losses.begin(), losses.end(), 0.0) / static_cast<double>(losses.size());
+  std::vector<std::vector<Ranked>> beams;
+  for (const Example& example : examples) {
+    std::vector<Ranked>& beam = beams.emplace_back(ranked_by(model.weights, example));
+    beam.resize(std::min(beam.size(), model.search.beam));
+  }
+  float low = 0.05F;
+  float high = 100;
+  while (high > 1.001F * low) {
+    const float middle = std::sqrt(low * high);
+    double expected = 0;
+    for (const std::vector<Ranked>& beam : beams) expected += 1 - expected_share(beam, 0, middle);
+    (expected / static_cast<double>(beams.size()) < wanted ? low : high) = middle;
+  }
+  return low;
+}
+
+}  // namespace foretune

@@ -1,0 +1,14 @@
+// Makes the expected share right on average, by what the teachers lost on problems that they had not seen.
+#pragma once
+
+#include "model/examples.hpp"
+
+namespace foretune {
+
+/// For each example, one minus the share of the scorer's choice.
+std::vector<double> choice_losses(const Weights& scorer, const std::vector<const Example*>& examples);
+
+/// The scale at which the trained model expects, over the examples, the mean of `losses`.
+float doubt_scale_for(const Model& model, const std::vector<Example>& examples, const std::vector<double>& losses);
+
+}  // namespace foretune

@@ -1,0 +1,97 @@
+#include "model/teaching.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <future>
+#include <mutex>
+#include <numeric>
+#include <thread>
+
+#include "model/calibration.hpp"
+#include "model/initial_weights.hpp"
+
+namespace foretune {
+namespace {
+
+// The share of the groups that each teacher does not see, and is then examined on.
+constexpr double max_unseen = 0.1;
+constexpr double teachers_part_of_time = 0.55;
+
+// Networks are trained side by side, each on one thread, so the result does not depend on the number of cores.
+void side_by_side(std::size_t count, const FitProgress& progress,
+                  const std::function<void(std::size_t, const FitProgress&)>& train_one) {
+  std::mutex mutex;
+  std::vector<double> done(count);
+  std::atomic<std::size_t> next = 0;
+  const auto work = [&] {
+    for (std::size_t i = next++; i < count; i = next++) {
+      train_one(i, [&](double own, double loss) {
+        const std::lock_guard lock(mutex);
+        done[i] = own;
+        progress(std::accumulate(done.begin(), done.end(), 0.0) / static_cast<double>(count), loss);
+      });
+    }
+  };
+  std::vector<std::future<void>> threads(std::clamp<std::size_t>(std::thread::hardware_concurrency(), 1, count));
+  for (std::future<void>& thread : threads) thread = std::async(std::launch::async, work);
+  for (std::future<void>& thread : threads) thread.get();
+}
+
+std::vector<const Example*> those_of(const std::vector<Example>& examples,
+                                     const std::function<bool(const Example&)>& is_wanted = {}) {
+  std::vector<const Example*> wanted;
+  for (const Example& example : examples) {
+    if (!is_wanted || is_wanted(example)) wanted.push_back(&example);
+  }
+  return wanted;
+}
+
+}  // namespace
+
+void teach(Model& model, const Model* earlier, const Curriculum& curriculum, const std::vector<Example>& measured,
+           const TrainSettings& settings, const FitProgress& progress) {
+  const auto first_weights = [&](const TrainSettings& own) {
+    return earlier != nullptr ? inherited_weights(model, *earlier, own) : initial_weights(model, own);
+  };
+  const auto train_part = [&](Weights& weights, Part part, std::vector<const Example*> examples,
+                              const TrainSettings& own, const FitProgress& report) {
+    Batches batches(model, part, std::move(examples), own);
+    fit(weights, batches, own, report);
+  };
+  if (!model.search.use_scorer)
+    return train_part(model.weights = first_weights(settings), Part::decoder, those_of(measured), settings, progress);
+
+  std::vector<Weights> teachers(settings.teachers);
+  std::vector<std::vector<double>> losses(teachers.size());
+  const double unseen = std::min(max_unseen, 1 / static_cast<double>(teachers.size()));
+  side_by_side(
+      teachers.size(), [&](double done, double loss) { progress(done * teachers_part_of_time, loss); },
+      [&](std::size_t i, const FitProgress& report) {
+        TrainSettings own = settings;
+        own.seed += 1000 * i;
+        const auto is_unseen = [&](const Example& example) {
+          return static_cast<std::size_t>(example.fold / unseen) == i;
+        };
+        const std::vector<const Example*> seen = those_of(measured, std::not_fn(is_unseen));
+        train_part(teachers[i] = first_weights(own), Part::scorer, seen.empty() ? those_of(measured) : seen, own,
+                   report);
+        if (!seen.empty()) losses[i] = choice_losses(teachers[i], those_of(measured, is_unseen));
+      });
+
+  const std::vector<Example> imagined = imagined_examples(model, teachers, curriculum, settings);
+  model.weights = teachers.front();
+  side_by_side(
+      2, [&](double done, double loss) { progress(std::lerp(teachers_part_of_time, 1, done), loss); },
+      [&](std::size_t i, const FitProgress& report) {
+        TrainSettings own = settings;
+        own.weight_decay /= 4;  // there is little left to learn by heart
+        own.steps += i == 0 ? 0 : own.steps / 2;
+        train_part(model.weights, i == 0 ? Part::decoder : Part::scorer,
+                   those_of(imagined.empty() ? measured : imagined), own, report);
+      });
+  for (std::size_t i = 1; i < losses.size(); ++i)
+    losses.front().insert(losses.front().end(), losses[i].begin(), losses[i].end());
+  model.search.doubt_scale = doubt_scale_for(model, measured, losses.front());
+}
+
+}  // namespace foretune
