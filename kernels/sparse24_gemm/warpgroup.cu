@@ -64,6 +64,8 @@ DEVICE void multiply_stage(Consumer& consumer, const char* stage) {
     }
   }
   commit_products();
+  // The products read the metadata from its registers as they run, and the next stage would load over it.
+  wait_for_products<0>();
 }
 
 // With the weights on the left, the sums lie as the output does.
