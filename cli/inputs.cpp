@@ -160,7 +160,7 @@ void check_output(const std::string& out, const std::vector<std::string>& inputs
   namespace fs = std::filesystem;
   std::error_code ignored;
   const auto is_out = [&](const std::string& input) {
-    return fs::weakly_canonical(fs::absolute(input), ignored) == fs::weakly_canonical(fs::absolute(out), ignored);
+    return !input.empty() && fs::weakly_canonical(fs::absolute(input), ignored) == fs::weakly_canonical(fs::absolute(out), ignored);
   };
   if (out.empty() || fs::is_directory(out, ignored))
     throw InputError(fmt::format("cannot write {}: it is not a file's name", quote(out)));

@@ -106,7 +106,7 @@ TEST_CASE("names stay text in SQL and in exported CSV") {
   const std::string name = "x'); DROP TABLE kernels;--";
   json_of({"import", folder.write("a.csv", "n,kernel,time_us\n1,=cmd|'/c calc'!A1,2\n1,\"a,\"\"b\",3\n"), "--db",
            folder / "a.db", "--kernel", name, "--problem", "n", "--parameters", "kernel"});
-  json_of({"export", "--db", folder / "a.db", "--format", "csv", "--out", folder / "b.csv", "--", name});
+  json_of({"export", name, "--db", folder / "a.db", "--format", "csv", "--out", folder / "b.csv"});
   CHECK_THAT(contents_of(folder / "b.csv"), contains("\"'=cmd") && !contains(",=cmd"));
   json_of({"import", folder / "b.csv", "--db", folder / "b.db"});
   CHECK(rows_in(folder / "b.db") == rows_in(folder / "a.db"));

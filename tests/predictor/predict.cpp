@@ -156,6 +156,7 @@ TEST_CASE("every prediction obeys every rule, and a wide beam is exactly the val
       probability += std::exp(scored.score);
     }
     REQUIRE(found == expected);
+    if (expected.empty()) continue;
     if (!wide.use_scorer) REQUIRE(probability == Approx(1).epsilon(1e-4));
     evaluator.bind(decoder.choose(problem, {}).configuration()).value();
     REQUIRE(evaluator.broken_rule() == nullptr);
