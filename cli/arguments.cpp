@@ -68,13 +68,20 @@ class Command {
   }
   Command& replay() { return option("--replay", a_.replay, "DB", "Take times from this database instead of a GPU"); }
   Command& collecting() {
-    return problems().samples().seed().timing().compiling().replay().option(
-        "--budget", a_.budget, "TIME", "Start no sweep after this long, such as 90s or 5m");
+    return problems()
+        .samples()
+        .seed()
+        .timing()
+        .compiling()
+        .replay()
+        .option("--budget", a_.budget, "TIME", "Start no sweep after this long, such as 90s or 5m")
+        .option("--measurements", a_.measurements, "N", "Start no sweep after this many measurements");
   }
   Command& training() {
     return option("--from", a_.from, "MODEL", "Start from this model")
         .option("--holdout", a_.holdout, "FRACTION",
                 "The share of problems to keep out: 0 if there are test problems, else 0.2")
+        .option("--max-binaries", a_.max_binaries, "N", "Use only the N binaries that cover the problems best")
         .option("--train-on", a_.train_on, "", "Where LibTorch runs (cpu)")
         .among({"cpu", "cuda"})
         .option("--set", a_.settings, "NAME=VALUE", "Change a training setting")
@@ -118,6 +125,8 @@ void declare_commands(CLI::App& app, Arguments& a) {
       .option("--winners", a.db, "DB", "Time this database's winners instead of predictions");
   command("tune", "Collect, train and compare in one go")
       .kernel().db().option("--out", a.out, "MODEL", "The model file to write").collecting().device().training();
+  command("recheck", "Time a sample again after a driver or compiler change, and say whether the model still holds")
+      .kernel().db().model().option("--samples", a.samples, "N", "How many problems (40)").seed().timing().replay();
   command("lint", "Check a spec, count its configurations and estimate a sweep, with no GPU needed")
       .kernel().device().problems().samples().seed().compiling();
   command("compile", "Build binaries ahead of time, with no GPU needed")

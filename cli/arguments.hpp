@@ -35,6 +35,7 @@ struct Arguments {
   std::optional<std::size_t> samples;
   std::uint64_t seed = 0;
   std::string budget;
+  std::optional<std::size_t> measurements;
   std::string shard;
   bool test = false;
   int gpu = 0;
@@ -45,6 +46,7 @@ struct Arguments {
   std::string replay;
 
   std::optional<double> holdout;
+  std::optional<std::size_t> max_binaries;
   std::string train_on = "cpu";
   std::vector<std::string> settings;
 

@@ -160,7 +160,8 @@ void check_output(const std::string& out, const std::vector<std::string>& inputs
   namespace fs = std::filesystem;
   std::error_code ignored;
   const auto is_out = [&](const std::string& input) {
-    return !input.empty() && fs::weakly_canonical(fs::absolute(input), ignored) == fs::weakly_canonical(fs::absolute(out), ignored);
+    return !input.empty() &&
+           fs::weakly_canonical(fs::absolute(input), ignored) == fs::weakly_canonical(fs::absolute(out), ignored);
   };
   if (out.empty() || fs::is_directory(out, ignored))
     throw InputError(fmt::format("cannot write {}: it is not a file's name", quote(out)));
@@ -170,6 +171,12 @@ void check_output(const std::string& out, const std::vector<std::string>& inputs
   if (!fs::is_other(out, ignored) && ::access(fs::absolute(out).parent_path().c_str(), W_OK) != 0) {
     throw InputError(fmt::format("cannot write {}: {}", out, system_error_text()));
   }
+}
+
+Kernel kernel_to_measure(const Target& target, const Arguments& arguments) {
+  if (arguments.replay.empty()) return target.runnable();
+  if (target.kernel) return *target.kernel;
+  return {select_series(Store::read(arguments.replay), target.name, selection_of(arguments)).front().spec, {}, {}};
 }
 
 WorkerCommand worker_command() { return {program_folder() / "foretune", "worker"}; }

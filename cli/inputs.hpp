@@ -49,6 +49,8 @@ std::vector<ListedProblem> listed_or_test_problems(const Target& target, const S
 /// Throws InputError if `out` cannot be written, is one of `inputs`, or is a database.
 void check_output(const std::string& out, const std::vector<std::string>& inputs);
 
+/// With --replay, a kernel needs no source.
+Kernel kernel_to_measure(const Target& target, const Arguments& arguments);
 WorkerCommand worker_command();
 RigSettings rig_settings(const Arguments& arguments);
 BuildSettings build_settings(const Arguments& arguments);

@@ -73,7 +73,7 @@ std::vector<Collector::Work> Collector::plan(const std::vector<CollectTask>& tas
         if (stored.is_complete) {
           ++report.sweeps_found_complete;
         } else {
-          works.push_back({&task.problem, stored});
+          works.push_back({&task, &task.problem, stored});
         }
       }
     }
@@ -103,7 +103,8 @@ std::vector<Measurement> Collector::measure(const Work& work, std::span<const Co
 
 double Collector::sweep(const Work& work, CollectReport& report) {
   evaluator_.set_problem(work.problem->problem);
-  std::vector<Configuration> remaining = valid_configurations(evaluator_);
+  const CollectTask& task = *work.task;
+  std::vector<Configuration> remaining = task.is_complete ? valid_configurations(evaluator_) : task.only;
   if (remaining.empty())
     throw ProblemUnavailable(nothing_fits(evaluator_, work.problem->problem, station_.identity().device, {}));
   std::set<Id> measured;
@@ -117,6 +118,7 @@ double Collector::sweep(const Work& work, CollectReport& report) {
   }
 
   double best_us = std::numeric_limits<double>::infinity();
+  double first_us = best_us;
   std::span<const Configuration> rest = remaining;
   do {
     const auto candidates = rest.first(std::min(rest.size(), candidates_per_commit));
@@ -128,17 +130,21 @@ double Collector::sweep(const Work& work, CollectReport& report) {
       ledger_->add_builds(builds_.architecture(), candidates, built);
       for (std::size_t i = 0; i < results.size(); ++i)
         store_.add_measurement(work.sweep.id, {ledger_->configuration_id(candidates[i]), toolchain_id_, results[i]});
-      if (rest.empty()) store_.mark_complete(work.sweep.id);
+      if (rest.empty() && task.is_complete) store_.mark_complete(work.sweep.id);
     });
     report.pairs += results.size();
     for (std::size_t i = 0; i < results.size(); ++i) {
       if (results[i].outcome == Outcome::ok) best_us = std::min(best_us, results[i].time_us);
+      if (results[i].outcome == Outcome::ok && !task.only.empty() && candidates[i] == task.only.front())
+        first_us = results[i].time_us;
       if (report.outcomes[results[i].outcome]++ > 0 || results[i].outcome == Outcome::ok) continue;
       report.examples[results[i].outcome] =
           fmt::format("{} on {}: {}", describe(*kernel_.spec, candidates[i]),
                       describe(*kernel_.spec, work.problem->problem), results[i].detail);
     }
   } while (!rest.empty());
+  if (!task.only.empty() && std::isfinite(best_us))
+    report.first_log_shares += std::log(std::max(best_us / first_us, 0.5));
   return best_us;
 }
 
@@ -147,7 +153,8 @@ CollectReport Collector::run(const std::vector<CollectTask>& tasks) {
   const double compile_seconds_before = builds_.time_spent().count();
   CollectReport report{station_.identity().device};
   for (const Work& work : plan(tasks, report)) {
-    if (settings_.deadline && Clock::now() > *settings_.deadline) break;
+    const CollectLimits& limits = settings_.limits;
+    if ((limits.deadline && Clock::now() > *limits.deadline) || report.pairs >= limits.pairs) break;
     const CollectReport before = report;
     double best_us = short_problem_us;
     try {

@@ -4,6 +4,7 @@
 
 #include <chrono>
 #include <functional>
+#include <limits>
 #include <map>
 #include <optional>
 
@@ -16,6 +17,9 @@ struct CollectTask {
   ListedProblem problem;
   /// Never trained on, and swept twice.
   bool is_test = false;
+  /// A model's contenders, its choice first. Unless the sweep is to be complete, nothing else is measured.
+  std::vector<Configuration> only = {};
+  bool is_complete = true;
 };
 
 struct CollectReport {
@@ -34,13 +38,20 @@ struct CollectReport {
   /// The same, compilation aside, for problems whose best time is under `short_problem_us`.
   std::size_t short_pairs = 0;
   double short_seconds = 0;
+  /// Summed over the tasks that have contenders: the logarithm of the first one's share of the best that was measured.
+  double first_log_shares = 0;
 };
 
 inline constexpr double short_problem_us = 50;
 
-struct CollectSettings {
-  /// No sweep starts after this.
+/// No sweep starts after either is reached.
+struct CollectLimits {
   std::optional<std::chrono::steady_clock::time_point> deadline;
+  std::size_t pairs = std::numeric_limits<std::size_t>::max();
+};
+
+struct CollectSettings {
+  CollectLimits limits;
   BuildSettings builds;
   std::function<void(const CollectReport&)> progress = [](const CollectReport&) {};
   Warn warn = [](const std::string&) {};
@@ -56,6 +67,7 @@ class Collector {
 
  private:
   struct Work {
+    const CollectTask* task;
     const ListedProblem* problem;
     StoredSweep sweep;
   };

@@ -23,7 +23,7 @@ constexpr std::array<Round, 3> rounds = {{{1.6, 256, 1}, {1.15, 48, 3}, {1.05, 1
 constexpr std::size_t control_runs = 3;
 constexpr double max_drift = 1.1;
 constexpr double drift_allowance_us = 0.3;
-constexpr int max_attempts = 3;
+constexpr int attempts_per_round = 3;
 
 class Contest {
  public:
@@ -49,7 +49,7 @@ class Contest {
     runs.insert(runs.end(), control_runs, standing[0].second);
 
     std::vector<double> times = time(runs);
-    for (int attempt = 1; attempt < max_attempts && has_drifted(times); ++attempt) times = time(runs);
+    for (int attempt = 1; attempt < attempts_per_round && has_drifted(times); ++attempt) times = time(runs);
     for (std::size_t i = control_runs; i + control_runs < runs.size(); ++i) {
       if (is_usable_time(times[i])) add(runs[i], times[i]);
     }

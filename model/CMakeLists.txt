@@ -7,9 +7,9 @@ target_link_libraries(foretune_model_torch PRIVATE foretune::model_data foretune
 target_link_libraries(foretune_model_torch PUBLIC foretune::predictor)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-list(FILTER sources EXCLUDE REGEX "/(train|teaching)\\.cpp$")
+list(FILTER sources EXCLUDE REGEX "/(train|teaching|covering)\\.cpp$")
 foretune_library(model_data ${sources})
 target_link_libraries(foretune_model_data PUBLIC foretune::predictor)
 
-foretune_library(model train.cpp teaching.cpp)
+foretune_library(model train.cpp teaching.cpp covering.cpp)
 target_link_libraries(foretune_model PUBLIC foretune::datasets foretune::model_data foretune::model_torch Threads::Threads)

@@ -80,7 +80,7 @@ void Batches::add_candidates(const Example& example) {
   };
   for (std::size_t i = 0; i < batch_.candidates; ++i) {
     const std::size_t rank = std::min(start_of(i) + random_.index(start_of(i + 1) - start_of(i)), available - 1);
-    batch_.presence.push_back(i < available ? 1 : 0);
+    batch_.presence.push_back(i < available ? example.weights[rank] : 0);
     batch_.log_shares.push_back(example.log_shares[rank]);
     batch_.doubts.push_back(example.doubts[rank]);
     const auto features = std::span(example.features).subspan(rank * feature_count_, feature_count_);

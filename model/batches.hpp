@@ -21,7 +21,7 @@ struct Batch {
   std::vector<float> mask;
   std::vector<float> targets;
 
-  /// The same number of candidates for each problem. Those that only fill a row have a presence of 0.
+  /// The same number of candidates for each problem. Presence weighs each; it is 0 for those that fill a row.
   std::size_t candidates = 0;
   std::vector<float> features;
   std::vector<float> symbol_counts;

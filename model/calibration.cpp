@@ -32,8 +32,6 @@ std::vector<double> choice_losses(const Weights& scorer, const std::vector<const
 }
 
 float doubt_scale_for(const Model& model, const std::vector<Example>& examples, const std::vector<double>& losses) {
-  constexpr float usual_scale = 2;
-  if (losses.empty()) return usual_scale;
   const double wanted = std::accumulate(losses.begin(), losses.end(), 0.0) / static_cast<double>(losses.size());
   std::vector<std::vector<Ranked>> beams;
   for (const Example& example : examples) {

@@ -54,14 +54,14 @@ class ExampleMaker {
     std::optional<float> best;
     for (std::size_t rank = 0; rank < lesson.results.size(); ++rank) {
       if (rank >= best_candidates && !random.chance(other_chance)) continue;
-      const auto [position, log_share, doubt] = lesson.results[rank];
+      const auto [position, log_share, doubt, weight] = lesson.results[rank];
       const auto leaf = leaf_of(configurations[position]);
       if (!leaf) continue;
       if (!best) best = log_share;
       const double mass = std::exp((log_share - *best) / settings_.temperature);
       if (targets.size() < max_targets && mass >= min_target_mass)
         targets.push_back({&configurations[position], static_cast<float>(mass)});
-      if (model_.search.use_scorer) add_candidate(configurations[position], *leaf, log_share - *best, doubt);
+      if (model_.search.use_scorer) add_candidate(configurations[position], *leaf, log_share - *best, doubt, weight);
     }
     if (targets.empty()) return std::nullopt;
     example_.features.reserve(candidates_.size() * model_.encoding.candidate_width());
@@ -91,7 +91,9 @@ class ExampleMaker {
     return position;
   }
 
-  void add_candidate(const Configuration& configuration, Tree::Position leaf, float log_share, float doubt) {
+  void add_candidate(const Configuration& configuration, Tree::Position leaf, float log_share, float doubt,
+                     float weight) {
+    example_.weights.push_back(weight);
     example_.doubts.push_back(doubt);
     example_.log_shares.push_back(log_share);
     candidates_.push_back(&tree_->at(leaf));

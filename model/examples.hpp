@@ -34,6 +34,7 @@ struct Example {
   /// For the scorer, a row for each candidate, best first.
   std::vector<float> log_shares;
   std::vector<float> doubts;
+  std::vector<float> weights;
   std::vector<float> features;
   std::vector<std::uint32_t> symbols;
 };

@@ -15,6 +15,8 @@ struct Lesson {
     float log_share;
     /// For an imagined result: the deviation of the teachers' opinions. Else 0.
     float doubt = 0;
+    /// Less than 1 for what an earlier model only guesses.
+    float weight = 1;
   };
 
   Problem problem;

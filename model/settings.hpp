@@ -12,6 +12,8 @@ namespace foretune {
 struct TrainSettings {
   std::uint64_t seed = 0;
   bool on_gpu = false;
+  /// Whether weights decay towards an earlier model's rather than towards zero.
+  bool keeps_to_start = false;
 
   std::size_t knots = 6;
   std::size_t encoder_width = 64;

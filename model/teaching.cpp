@@ -15,6 +15,7 @@ namespace {
 
 // The share of the groups that each teacher does not see, and is then examined on.
 constexpr double max_unseen = 0.1;
+constexpr std::size_t min_examined = 10;
 constexpr double teachers_part_of_time = 0.55;
 
 // Networks are trained side by side, each on one thread, so the result does not depend on the number of cores.
@@ -91,7 +92,9 @@ void teach(Model& model, const Model* earlier, const Curriculum& curriculum, con
       });
   for (std::size_t i = 1; i < losses.size(); ++i)
     losses.front().insert(losses.front().end(), losses[i].begin(), losses[i].end());
-  model.search.doubt_scale = doubt_scale_for(model, measured, losses.front());
+  if (earlier != nullptr) model.search.doubt_scale = earlier->search.doubt_scale;
+  if (losses.front().size() >= min_examined)
+    model.search.doubt_scale = doubt_scale_for(model, measured, losses.front());
 }
 
 }  // namespace foretune

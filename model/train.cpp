@@ -3,9 +3,12 @@
 #include <algorithm>
 #include <cmath>
 #include <set>
+#include <utility>
 
 #include "foretune/error.hpp"
 #include "model/fit_encoding.hpp"
+#include "model/initial_weights.hpp"
+#include "model/scoring.hpp"
 #include "model/teaching.hpp"
 #include "predictor/base/text.hpp"
 #include "predictor/space/enumerate.hpp"
@@ -14,13 +17,16 @@ namespace foretune {
 namespace {
 
 constexpr std::size_t example_problems = 12;
+constexpr float guess_weight = 0.05F;
 
 // A configuration that failed anywhere is never predicted. One that only test problems verified may be: that tells
 // nothing of their times.
-std::vector<bool> usable_configurations(const Table& table) {
+std::vector<bool> usable_configurations(const Table& table, const Covering* covering) {
   std::vector<bool> usable(table.configurations.size(), !table.has_timings());
   for (const Sweep& sweep : table.sweeps) {
-    for (const Timing& timing : sweep.timings) usable[timing.configuration] = !table.condemned[timing.configuration];
+    for (const Timing& timing : sweep.timings)
+      usable[timing.configuration] =
+          !table.condemned[timing.configuration] && (covering == nullptr || covering->allowed[timing.configuration]);
   }
   return usable;
 }
@@ -52,6 +58,62 @@ void list_configurations(const Table& table, const std::vector<bool>& usable, Mo
   const auto fallback = default_configuration(evaluator);
   const auto position = fallback ? table.find(*fallback) : std::nullopt;
   model.default_is_sound = !position || !table.condemned[*position];
+}
+
+// What passed verification for the earlier model may still be emitted, unless it has failed since.
+void inherit_configurations(const Table& table, const Model& earlier, Model& model) {
+  if (!table.has_timings() || model.spec->launches.empty() ||
+      earlier.spec->document.encode() != model.spec->document.encode())
+    return;
+  std::map<Configuration, std::map<std::int64_t, std::vector<Resources>>> all;
+  std::set<std::int64_t> architectures;
+  for (const Model* source : {&earlier, &std::as_const(model)}) {
+    for (std::size_t i = 0; i < source->configurations.size(); ++i) {
+      const auto position = table.find(source->configurations[i]);
+      if (position && table.condemned[*position]) continue;
+      auto& used = all[source->configurations[i]];
+      for (const auto& [architecture, by_position] : source->resources) {
+        architectures.insert(architecture);
+        if (!by_position[i].empty()) used[architecture] = by_position[i];
+      }
+    }
+  }
+  model.configurations.clear();
+  model.resources.clear();
+  for (auto& [configuration, used] : all) {
+    model.configurations.push_back(configuration);
+    for (const std::int64_t architecture : architectures) model.resources[architecture].push_back(used[architecture]);
+  }
+}
+
+// A sweep of a few contenders says nothing of the rest, so the earlier model's opinion of those stands, weakly.
+void add_guesses(const Model& model, const Weights& inherited, Curriculum& curriculum) {
+  std::vector<std::uint32_t> positions;
+  std::map<Configuration, std::uint32_t> known;
+  for (const Configuration& configuration : curriculum.configurations) known.emplace(configuration, known.size());
+  for (const Configuration& configuration : model.configurations) {
+    const auto [entry, is_new] = known.emplace(configuration, known.size());
+    if (is_new) curriculum.configurations.push_back(configuration);
+    positions.push_back(entry->second);
+  }
+  std::map<std::size_t, Scoring> scorings;
+  for (Lesson& lesson : curriculum.lessons) {
+    if (lesson.is_complete) continue;
+    const auto guesses =
+        scorings.try_emplace(lesson.device, model, lesson.device).first->second.rank(lesson.problem, {&inherited, 1});
+    const std::vector<Lesson::Result> measured = lesson.results;
+    float offset = 0;
+    for (const Lesson::Result& guess : guesses) {
+      const auto result = std::ranges::find(measured, positions[guess.configuration], &Lesson::Result::configuration);
+      if (result == measured.end()) {
+        lesson.results.push_back({positions[guess.configuration], guess.log_share, 0, guess_weight});
+      } else {
+        offset += (result->log_share - guess.log_share) / static_cast<float>(measured.size());
+      }
+    }
+    for (Lesson::Result& guess : std::span(lesson.results).subspan(measured.size())) guess.log_share += offset;
+    std::ranges::stable_sort(lesson.results, std::greater<>(), &Lesson::Result::log_share);
+  }
 }
 
 void record_lessons(const Curriculum& curriculum, Model& model) {
@@ -90,22 +152,24 @@ Document provenance_of(const Table& table, std::size_t problems, const TrainSett
 }
 
 // Small tables are gone through more often, and large ones in larger batches.
-void fit_to_size(std::size_t examples, TrainSettings& settings) {
+void fit_to_size(std::size_t examples, bool goes_on, TrainSettings& settings) {
+  settings.keeps_to_start = goes_on;
   const double root = std::sqrt(static_cast<double>(examples));
   if (settings.batch == 0) settings.batch = static_cast<std::size_t>(std::clamp(root, 16.0, 128.0));
-  if (settings.steps == 0) settings.steps = static_cast<std::size_t>(std::clamp(200 * root, 500.0, 10'000.0));
+  if (settings.steps == 0)
+    settings.steps = static_cast<std::size_t>(std::clamp((goes_on ? 60 : 200) * root, 500.0, 10'000.0));
 }
 
 }  // namespace
 
 std::shared_ptr<Model> train(const Table& table, const std::vector<std::size_t>& chosen, TrainSettings settings,
-                             const Model* earlier, const FitProgress& progress) {
-  const std::vector<bool> usable = usable_configurations(table);
-  const Curriculum curriculum = curriculum_of(table, chosen, usable);
+                             const Model* earlier, const Covering* covering, const FitProgress& progress) {
+  const std::vector<bool> usable = usable_configurations(table, covering);
+  Curriculum curriculum = curriculum_of(table, chosen, usable);
   if (curriculum.lessons.empty())
     throw InputError(concat("every configuration of ", table.spec->name, " that has a time failed on another problem"));
 
-  const auto model = std::make_shared<Model>();
+  auto model = std::make_shared<Model>();
   model->spec = table.spec;
   model->devices = table.devices;
   model->search = {settings.beam, static_cast<float>(settings.margin), static_cast<float>(settings.decoder_weight),
@@ -113,13 +177,16 @@ std::shared_ptr<Model> train(const Table& table, const std::vector<std::size_t>&
   // What an earlier model saw on these devices is not new to this one.
   if (earlier != nullptr && earlier->devices == table.devices) model->trained_groups = earlier->trained_groups;
   list_configurations(table, usable, *model);
+  if (earlier != nullptr && covering == nullptr) inherit_configurations(table, *earlier, *model);
   record_lessons(curriculum, *model);
   model->encoding = fit_encoding(*model, curriculum, settings, earlier != nullptr ? &earlier->encoding : nullptr);
 
+  if (earlier != nullptr && earlier->weights.has_scorer() && model->search.use_scorer)
+    add_guesses(*model, inherited_weights(*model, *earlier, settings), curriculum);
   const std::vector<Example> examples = make_examples(*model, curriculum, settings);
   if (examples.empty())
     throw InputError(concat("no measured configuration of ", table.spec->name, " obeys the spec's rules"));
-  fit_to_size(examples.size(), settings);
+  fit_to_size(examples.size(), earlier != nullptr, settings);
   model->provenance = provenance_of(table, examples.size(), settings);
   teach(*model, earlier, curriculum, examples, settings, progress);
   return model;

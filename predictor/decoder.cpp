@@ -142,8 +142,10 @@ class Decoder::Run {
     for (std::size_t i = best.size(); i-- > 0;) {
       if (!is_valid(ranked[i].leaf) && restrictions_.care != Care::thorough) return std::nullopt;
       best[i] = {tree_->at(ranked[i].leaf).configuration, ranked[i].score, {}};
-      if (const SearchSettings& search = decoder_.model_->search; search.use_scorer)
-        best[i].expected_share = expected_share(ranked, i, search.doubt_scale);
+      const SearchSettings& search = decoder_.model_->search;
+      if (!search.use_scorer) continue;
+      best[i].expected_share = expected_share(ranked, i, search.doubt_scale);
+      best[i].doubt = search.doubt_scale * Network::usual_doubt * std::exp(ranked[i].log_doubt);
     }
     return best;
   }
@@ -180,7 +182,8 @@ std::vector<Decoder::Scored> Decoder::rank(const Problem& problem, const Predict
   return Run(*this, problem, options, network).search(search, search.beam);
 }
 
-Choice Decoder::choose(const Problem& problem, const PredictOptions& options, Network* network) const {
+Choice Decoder::choose(const Problem& problem, const PredictOptions& options, Network* network,
+                       const Configuration* known) const {
   Run run(*this, problem, options, network);
   SearchSettings search = model_->search;
   const float no_margin = std::numeric_limits<float>::infinity();
@@ -192,8 +195,9 @@ Choice Decoder::choose(const Problem& problem, const PredictOptions& options, Ne
   std::shared_ptr<Choice::Details> details;
   const auto& winners = model_->winners[device_index_];
   const auto winner = was_measured_here_ ? winners.find(problem_hash(*model_->spec, problem)) : winners.end();
-  if (winner != winners.end() && run.admits(winner->second)) {
-    details = run.describe(winner->second, Source::measured);
+  if (known == nullptr && winner != winners.end()) known = &winner->second;
+  if (known != nullptr && run.admits(*known)) {
+    details = run.describe(*known, Source::measured);
     if (search.use_scorer) details->expected_share = 1;
   } else if (std::vector<Scored> best = run.search(search, 1); !best.empty()) {
     details = run.describe(std::move(best.front().configuration), Source::predicted);

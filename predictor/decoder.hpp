@@ -13,13 +13,16 @@ class Decoder {
  public:
   Decoder(std::shared_ptr<const Model> model, Device device);
 
-  /// Runs `network` instead of the model's own weights, if one is given.
-  Choice choose(const Problem& problem, const PredictOptions& options, Network* network = nullptr) const;
+  /// Runs `network` instead of the model's own weights, if one is given. `known` stands in for a measured winner.
+  Choice choose(const Problem& problem, const PredictOptions& options, Network* network = nullptr,
+                const Configuration* known = nullptr) const;
 
   struct Scored {
     Configuration configuration;
     float score;
     std::optional<double> expected_share;
+    /// How far off the score may be.
+    float doubt = 0;
   };
   /// The beam, best first, with no regard to measured winners. Empty if nothing fits.
   std::vector<Scored> rank(const Problem& problem, const PredictOptions& options, const SearchSettings& search,

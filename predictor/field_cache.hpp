@@ -37,6 +37,13 @@ class FieldCache {
     return insert(set, hash, key, compute());
   }
 
+  void clear() const {
+    for (Set& set : sets_) {
+      const std::lock_guard lock(set.lock);
+      set.hashes = {};
+    }
+  }
+
  private:
   using Key = std::vector<std::array<std::uint64_t, 2>>;
 

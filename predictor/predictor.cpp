@@ -3,15 +3,18 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <mutex>
 
 #include "predictor/base/hash.hpp"
 #include "predictor/base/text.hpp"
+#include "predictor/choice_details.hpp"
 #include "predictor/decoder.hpp"
 #include "predictor/field_cache.hpp"
 
 namespace foretune {
 namespace {
 
+constexpr std::size_t max_tried = 16'384;
 constexpr int batch_samples = 8;
 constexpr std::size_t prepared_beam = 32;
 
@@ -56,13 +59,28 @@ std::vector<Problem> spread_over_batches(const Spec& spec, const Record& fields,
 }  // namespace
 
 struct Predictor::State {
+  explicit State(Decoder bound) : decoder(std::move(bound)) {}
   Decoder decoder;
-  FieldCache<Choice> cache;
+  FieldCache<Choice> cache = {};
+  mutable std::mutex mutex = {};
+  mutable std::map<Problem, Configuration> tried = {};
+
+  std::optional<Configuration> tried_winner(const Problem& problem) const {
+    const std::lock_guard lock(mutex);
+    const auto known = tried.find(problem);
+    return known == tried.end() ? std::nullopt : std::optional(known->second);
+  }
+
+  Choice choose(std::span<const Field> fields, const PredictOptions& options) const {
+    const Problem problem = bind_problem(*decoder.model().spec, fields);
+    const std::optional<Configuration> winner = tried_winner(problem);
+    return decoder.choose(problem, options, nullptr, winner ? &*winner : nullptr);
+  }
 };
 
 Predictor::Predictor(std::shared_ptr<const Model> model, const std::optional<Device>& device) {
   Device target = device.value_or(model->devices.front());
-  state_ = std::make_shared<const State>(State{Decoder(std::move(model), std::move(target)), {}});
+  state_ = std::make_shared<const State>(Decoder(std::move(model), std::move(target)));
 }
 
 Predictor Predictor::load(const std::filesystem::path& model_file, const std::optional<Device>& device) {
@@ -74,18 +92,43 @@ Predictor Predictor::from_bytes(std::string_view model_bytes, const std::optiona
 }
 
 Choice Predictor::predict(std::span<const Field> problem) const {
-  return state_->cache.get(problem, [&] { return state_->decoder.choose(bind_problem(*model().spec, problem), {}); });
+  return state_->cache.get(problem, [&] { return state_->choose(problem, {}); });
 }
 
 Choice Predictor::predict(std::span<const Field> problem, const PredictOptions& options) const {
   thread_local std::vector<Field> key;
   key.assign(problem.begin(), problem.end());
   append_options(options, key);
-  return state_->cache.get(key, [&] { return state_->decoder.choose(bind_problem(*model().spec, problem), options); });
+  return state_->cache.get(key, [&] { return state_->choose(problem, options); });
 }
 
 Choice Predictor::predict(const Record& problem, const PredictOptions& options) const {
   return predict(std::vector<Field>(problem.begin(), problem.end()), options);
+}
+
+Choice Predictor::try_top(std::span<const Field> problem, const PredictOptions& options,
+                          const std::function<double(const Choice&)>& time) const {
+  Choice first = predict(problem, options);
+  if (first.source() != Source::predicted) return first;
+  const Problem bound = bind_problem(*model().spec, problem);
+  PredictOptions one = options;
+  one.top = 1;
+  const Configuration* winner = &first.details().configuration;
+  const auto usable = [](double took) { return took > 0 ? took : std::numeric_limits<double>::infinity(); };
+  double best = usable(time(first));
+  for (const Configuration& other : first.details().alternatives) {
+    const double took = usable(time(state_->decoder.choose(bound, one, nullptr, &other)));
+    if (took >= best) continue;
+    best = took;
+    winner = &other;
+  }
+  {
+    const std::lock_guard lock(state_->mutex);
+    if (state_->tried.size() >= max_tried) state_->tried.clear();
+    state_->tried[bound] = *winner;
+  }
+  state_->cache.clear();
+  return predict(problem, options);
 }
 
 Record Predictor::choose_prepared(const Record& problem, std::int64_t min_batch, std::int64_t max_batch) const {

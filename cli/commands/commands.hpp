@@ -18,14 +18,10 @@ void import_command(const Arguments& arguments);
 void export_command(const Arguments& arguments);
 void merge_command(const Arguments& arguments);
 /// These return the exit status.
+int recheck_command(const Arguments& arguments);
 int tune_command(const Arguments& arguments);
 int bench_command(const Arguments& arguments, std::span<char*> words);
 
 bool has_pytorch_peers(std::string_view kernel);
-
-/// `collect`, without printing its summary.
-struct CollectReport;
-CollectReport collect(const Arguments& arguments);
-std::string summary_of(const CollectReport& report);
 
 }  // namespace foretune

@@ -5,7 +5,7 @@
 #include "cli/console.hpp"
 #include "cli/inputs.hpp"
 #include "cli/program.hpp"
-#include "collector/collector.hpp"
+#include "cli/retuning.hpp"
 
 namespace foretune {
 namespace {
@@ -22,9 +22,32 @@ std::vector<std::string> train_command_line(const Arguments& arguments) {
   add("--device", arguments.device);
   add("--cache", arguments.cache);
   add("--holdout", arguments.holdout ? fmt::format("{}", *arguments.holdout) : "");
+  add("--max-binaries", arguments.max_binaries ? std::to_string(*arguments.max_binaries) : "");
   for (const std::string& setting : arguments.settings) add("--set", setting);
   words.insert(words.end(), {"--", arguments.kernel});
   return words;
+}
+
+void train_with(Arguments arguments, const std::string& from, const std::string& device) {
+  arguments.from = from;
+  arguments.device = device;
+  const int status = Process(train_command_line(arguments), {{STDERR_FILENO, STDOUT_FILENO}}).wait();
+  if (status == 0) return;
+  const std::string message = "training failed; the measurements are kept in " + arguments.db;
+  if (status == 2) throw InputError(message);
+  throw Error(message);
+}
+
+// Returns whether there is anything to compare the new model with.
+bool tune_from_model(Arguments& step) {
+  constexpr double kept_out = 0.2;
+  step.holdout = step.holdout.value_or(kept_out);
+  const Retuned retuned =
+      retune(step, [&](const std::string& from, const std::string& device) { train_with(step, from, device); });
+  note(fmt::format("{} measurements in all; wrote {}", retuned.measurements, step.out));
+  step.device = retuned.device;
+  if (!step.replay.empty()) step.db = step.replay;
+  return !step.replay.empty() || retuned.examined > 0;
 }
 
 }  // namespace
@@ -40,11 +63,16 @@ int tune_command(const Arguments& arguments) {
   check_output(step.out, {step.db});
   if (!step.from.empty()) read_model(step.from);
 
-  const CollectReport report = collect(step);
-  note(summary_of(report));
-  step.device = report.device.name;
-  if (const int status = Process(train_command_line(step), {{STDERR_FILENO, STDOUT_FILENO}}).wait(); status != 0)
-    return status == 2 ? 2 : 1;
+  if (!step.from.empty() && (!step.budget.empty() || step.measurements)) {
+    if (!tune_from_model(step)) {
+      if (step.json) print_json(Document::table({{"problems", 0}}));
+      return 0;
+    }
+  } else {
+    const CollectReport report = collect(step);
+    note(summary_of(report));
+    train_with(step, step.from, step.device = report.device.name);
+  }
   step.model = step.out;
   step.problems.clear();
   compare_command(step);

@@ -28,6 +28,27 @@ std::vector<std::size_t> sweeps_to_learn(const Table& table, const Arguments& ar
                        : fmt::format("a holdout of {} leaves no problem to train on; give --holdout 0", holdout));
 }
 
+Document report_cap(const Covering& covering, const Table& table, const std::vector<std::size_t>& chosen,
+                    bool is_quiet) {
+  std::vector<std::size_t> others;
+  for (std::size_t i = 0; i < table.sweeps.size(); ++i) {
+    if (table.sweeps[i].is_complete && !std::ranges::binary_search(chosen, i)) others.push_back(i);
+  }
+  Document report = Document::table({{"binaries", covering.binaries}, {"all_binaries", covering.all_binaries}});
+  for (const bool is_training : {true, false}) {
+    const CoveringCost cost = cost_of(covering, table, is_training ? chosen : others);
+    if (cost.covered + cost.uncovered == 0) continue;
+    report.set(is_training ? "training" : "held_out",
+               Document::table({{"share", cost.share}, {"problems", cost.covered}, {"uncovered", cost.uncovered}}));
+    if (is_quiet) continue;
+    fmt::print(
+        "{} of {} binaries reach {:.4f} of the optimum on {} {} problems; {} more have no configuration among them\n",
+        covering.binaries, covering.all_binaries, cost.share, cost.covered, is_training ? "training" : "held-out",
+        cost.uncovered);
+  }
+  return report;
+}
+
 }  // namespace
 
 void train_command(const Arguments& arguments) {
@@ -45,8 +66,12 @@ void train_command(const Arguments& arguments) {
   }();
   const std::vector<std::size_t> chosen = sweeps_to_learn(table, arguments);
 
+  const auto covering =
+      arguments.max_binaries ? std::optional(cover(table, chosen, *arguments.max_binaries)) : std::nullopt;
+  const Document cap = covering ? report_cap(*covering, table, chosen, arguments.json) : Document();
+
   std::optional<ProgressBar> bar(std::in_place, "training");
-  const auto model = train(table, chosen, settings, earlier.get(),
+  const auto model = train(table, chosen, settings, earlier.get(), covering ? &*covering : nullptr,
                            [&](double done, double loss) { bar->update(done, fmt::format("loss {:.3f}", loss)); });
   bar.reset();
   const auto learnt = static_cast<std::size_t>(model->provenance["problems"].integer());
@@ -65,6 +90,7 @@ void train_command(const Arguments& arguments) {
                               {"bytes", bytes.size()},
                               {"problems", learnt},
                               {"held_out", table.sweeps.size() - chosen.size()},
+                              {"cap", cap},
                               {"seconds", seconds},
                               {"peak_memory_bytes", peak_memory_bytes(Whose::own)},
                               {"settings", model->provenance["settings"]}}));

@@ -14,7 +14,7 @@
 namespace foretune {
 namespace {
 
-constexpr std::size_t buffer_bytes = 1 << 20;
+constexpr std::size_t record_buffer_bytes = 1 << 20;
 
 #define FORETUNE_CUPTI_FUNCTIONS(X) \
   X(cuptiActivityRegisterCallbacks) X(cuptiActivityEnable) X(cuptiActivityFlushAll) X(cuptiActivityGetNextRecord)
@@ -56,8 +56,8 @@ std::optional<Activity> activity_of(const CUpti_Activity* record) {
 }
 
 void CUPTIAPI lend_buffer(std::uint8_t** buffer, std::size_t* size, std::size_t* max_records) {
-  *buffer = static_cast<std::uint8_t*>(std::calloc(buffer_bytes, 1));
-  *size = *buffer != nullptr ? buffer_bytes : 0;
+  *buffer = static_cast<std::uint8_t*>(std::calloc(record_buffer_bytes, 1));
+  *size = *buffer != nullptr ? record_buffer_bytes : 0;
   *max_records = 0;
 }
 

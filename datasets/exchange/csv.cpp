@@ -18,19 +18,19 @@ constexpr std::array<const char*, 6> own_columns = {"kernel", "device", "time_us
 // A spreadsheet would run a cell that starts with one of these.
 constexpr std::string_view formula_starts = "=+-@\t\r";
 
-struct Column {
+struct NamedColumn {
   std::string name;
   std::size_t index;
 };
 
 struct Layout {
-  std::vector<Column> problem;
-  std::vector<Column> parameters;
+  std::vector<NamedColumn> problem;
+  std::vector<NamedColumn> parameters;
   std::optional<std::size_t> kernel, device, time, outcome, repeats, test;
   double us_per_unit = 1;
 
   bool uses(std::size_t index) const {
-    const auto is_it = [&](const Column& column) { return column.index == index; };
+    const auto is_it = [&](const NamedColumn& column) { return column.index == index; };
     return std::ranges::any_of(problem, is_it) || std::ranges::any_of(parameters, is_it) || time == index;
   }
 };
@@ -123,7 +123,7 @@ Layout layout_of(const DelimitedReader& table, const std::string& origin, Import
 }
 
 // A spec says when a parameter does not apply. Without one, an empty cell is a value of its own.
-Record record_of(const DelimitedReader& table, const std::vector<Column>& columns, bool has_spec) {
+Record record_of(const DelimitedReader& table, const std::vector<NamedColumn>& columns, bool has_spec) {
   Record record;
   for (const auto& [name, index] : columns) {
     if (table.cell(index).empty() && has_spec) continue;
@@ -166,7 +166,7 @@ void import_csv(std::string_view text, const std::string& origin, Imported& into
   const Layout layout = layout_of(table, origin, into);
   const std::string stem = stem_of(origin);
   while (table.next()) {
-    const auto is_empty = [&](const Column& column) { return table.cell(column.index).empty(); };
+    const auto is_empty = [&](const NamedColumn& column) { return table.cell(column.index).empty(); };
     if (std::ranges::all_of(layout.parameters, is_empty)) {
       into.leave("no parameter has a value", table.place());
       continue;

@@ -71,7 +71,7 @@ void import_file(const std::string& bytes, const std::string& origin, Imported& 
     return;
   }
   for (const auto& [name, contents] : tar_entries(bytes, origin)) {
-    const std::string place = origin + "/" + name;
+    const std::string place = concat(origin, '/', name);
     if (looks_like_data(name)) into.formats.insert(import_bytes(decompress(std::string(contents), place), place, into));
   }
 }

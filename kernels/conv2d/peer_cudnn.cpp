@@ -27,9 +27,9 @@ cudnnHandle_t handle(CUstream stream) {
 }
 
 // One of cuDNN's descriptors. Copies share it, and it keeps alive those that it refers to.
-class Part {
+class Backend {
  public:
-  explicit Part(cudnnBackendDescriptorType_t type) {
+  explicit Backend(cudnnBackendDescriptorType_t type) {
     cudnnBackendDescriptor_t created = nullptr;
     require(cudnnBackendCreateDescriptor(type, &created));
     descriptor_.reset(created, cudnnBackendDestroyDescriptor);
@@ -38,25 +38,25 @@ class Part {
   cudnnBackendDescriptor_t get() const { return descriptor_.get(); }
 
   template <typename T>
-  Part& set(cudnnBackendAttributeName_t name, cudnnBackendAttributeType_t type, const std::vector<T>& values) {
+  Backend& set(cudnnBackendAttributeName_t name, cudnnBackendAttributeType_t type, const std::vector<T>& values) {
     require(cudnnBackendSetAttribute(get(), name, type, std::ssize(values), values.data()));
     return *this;
   }
   template <typename T>
-  Part& set(cudnnBackendAttributeName_t name, cudnnBackendAttributeType_t type, T value) {
+  Backend& set(cudnnBackendAttributeName_t name, cudnnBackendAttributeType_t type, T value) {
     require(cudnnBackendSetAttribute(get(), name, type, 1, &value));
     return *this;
   }
-  Part& set(cudnnBackendAttributeName_t name, const Sizes& values) { return set(name, CUDNN_TYPE_INT64, values); }
-  Part& link(cudnnBackendAttributeName_t name, const std::vector<Part>& others) {
+  Backend& set(cudnnBackendAttributeName_t name, const Sizes& values) { return set(name, CUDNN_TYPE_INT64, values); }
+  Backend& link(cudnnBackendAttributeName_t name, const std::vector<Backend>& others) {
     std::vector<cudnnBackendDescriptor_t> raw;
     raw.reserve(others.size());
-    for (const Part& other : others) raw.push_back(other.get());
+    for (const Backend& other : others) raw.push_back(other.get());
     parts_.insert(parts_.end(), others.begin(), others.end());
     return set(name, CUDNN_TYPE_BACKEND_DESCRIPTOR, raw);
   }
   bool try_finish() const { return cudnnBackendFinalize(get()) == CUDNN_STATUS_SUCCESS; }
-  Part& finish() {
+  Backend& finish() {
     require(cudnnBackendFinalize(get()));
     return *this;
   }
@@ -67,7 +67,7 @@ class Part {
 
  private:
   std::shared_ptr<void> descriptor_;
-  std::vector<Part> parts_;
+  std::vector<Backend> parts_;
 };
 
 // What cuDNN calls the parts of each direction.
@@ -99,7 +99,7 @@ class Graph {
     const Sizes result_sizes = i("for_data") != 0 ? input_sizes : i("for_weights") != 0 ? weight_sizes : output_sizes;
     int steps_left = static_cast<int>(i("bias") + i("residual") + i("relu"));
     const auto next_result = [&] { return tensor(result_sizes, steps_left-- == 0 ? "result" : nullptr); };
-    Part result = next_result();
+    Backend result = next_result();
     convolve(tensor(i("for_data") != 0 ? output_sizes : input_sizes, "source"),
              tensor(i("for_weights") != 0 ? output_sizes : weight_sizes, "factor"), result);
     if (i("residual") != 0)
@@ -113,23 +113,23 @@ class Graph {
   }
 
   // In the heuristic's order.
-  std::vector<Part> plans(cudnnBackendHeurMode_t mode, std::size_t most) const {
-    Part heuristic(CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR);
+  std::vector<Backend> plans(cudnnBackendHeurMode_t mode, std::size_t most) const {
+    Backend heuristic(CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR);
     heuristic.link(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH, {graph_})
         .set(CUDNN_ATTR_ENGINEHEUR_MODE, CUDNN_TYPE_HEUR_MODE, mode);
     std::int64_t count = 0;
     if (heuristic.try_finish())
       cudnnBackendGetAttribute(heuristic.get(), CUDNN_ATTR_ENGINEHEUR_RESULTS, CUDNN_TYPE_BACKEND_DESCRIPTOR, 0, &count,
                                nullptr);
-    std::vector<Part> engines;
+    std::vector<Backend> engines;
     std::vector<cudnnBackendDescriptor_t> raw;
     while (std::ssize(raw) < count) raw.push_back(engines.emplace_back(CUDNN_BACKEND_ENGINECFG_DESCRIPTOR).get());
     if (count > 0)
-      Part::require(cudnnBackendGetAttribute(heuristic.get(), CUDNN_ATTR_ENGINEHEUR_RESULTS,
-                                             CUDNN_TYPE_BACKEND_DESCRIPTOR, count, &count, raw.data()));
-    std::vector<Part> built;
+      Backend::require(cudnnBackendGetAttribute(heuristic.get(), CUDNN_ATTR_ENGINEHEUR_RESULTS,
+                                                CUDNN_TYPE_BACKEND_DESCRIPTOR, count, &count, raw.data()));
+    std::vector<Backend> built;
     for (std::int64_t i = 0; i < count && built.size() < most; ++i) {
-      Part plan(CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR);
+      Backend plan(CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR);
       plan.set(CUDNN_ATTR_EXECUTION_PLAN_HANDLE, CUDNN_TYPE_HANDLE, handle(in_.stream))
           .link(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG, {engines[i]});
       if (plan.try_finish() && workspace_bytes(plan) <= max_workspace_bytes) built.push_back(plan);
@@ -137,15 +137,15 @@ class Graph {
     return built;
   }
 
-  static std::int64_t workspace_bytes(const Part& plan) {
+  static std::int64_t workspace_bytes(const Backend& plan) {
     std::int64_t bytes = 0;
-    Part::require(cudnnBackendGetAttribute(plan.get(), CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE, CUDNN_TYPE_INT64, 1,
-                                           nullptr, &bytes));
+    Backend::require(cudnnBackendGetAttribute(plan.get(), CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE, CUDNN_TYPE_INT64, 1,
+                                              nullptr, &bytes));
     return bytes;
   }
 
-  Part arguments(void* workspace) const {
-    return Part(CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR)
+  Backend arguments(void* workspace) const {
+    return Backend(CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR)
         .set(CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS, CUDNN_TYPE_VOID_PTR, pointers_)
         .set(CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS, ids_)
         .set(CUDNN_ATTR_VARIANT_PACK_WORKSPACE, CUDNN_TYPE_VOID_PTR, workspace)
@@ -154,7 +154,7 @@ class Graph {
 
  private:
   // Channels last. With no buffer, it is an fp32 value between two fused operations.
-  Part tensor(const Sizes& sizes, const char* buffer) {
+  Backend tensor(const Sizes& sizes, const char* buffer) {
     const std::int64_t id = ++last_id_;
     if (buffer != nullptr) {
       ids_.push_back(id);
@@ -163,7 +163,7 @@ class Graph {
     const cudnnDataType_t type = buffer == nullptr             ? CUDNN_DATA_FLOAT
                                  : in_.word("dtype") == "fp16" ? CUDNN_DATA_HALF
                                                                : CUDNN_DATA_BFLOAT16;
-    return Part(CUDNN_BACKEND_TENSOR_DESCRIPTOR)
+    return Backend(CUDNN_BACKEND_TENSOR_DESCRIPTOR)
         .set(CUDNN_ATTR_TENSOR_DATA_TYPE, CUDNN_TYPE_DATA_TYPE, type)
         .set(CUDNN_ATTR_TENSOR_DIMENSIONS, sizes)
         .set(CUDNN_ATTR_TENSOR_STRIDES, {sizes[1] * sizes[2] * sizes[3], 1, sizes[1] * sizes[3], sizes[1]})
@@ -173,11 +173,11 @@ class Graph {
         .finish();
   }
 
-  void convolve(const Part& source, const Part& factor, const Part& result) {
+  void convolve(const Backend& source, const Backend& factor, const Backend& result) {
     const Operation& names = operations[in_.integer("for_data") + 2 * in_.integer("for_weights")];
     const auto both = [&](const char* h, const char* w) { return Sizes{in_.integer(h), in_.integer(w)}; };
-    const Part convolution =
-        Part(CUDNN_BACKEND_CONVOLUTION_DESCRIPTOR)
+    const Backend convolution =
+        Backend(CUDNN_BACKEND_CONVOLUTION_DESCRIPTOR)
             .set(CUDNN_ATTR_CONVOLUTION_COMP_TYPE, CUDNN_TYPE_DATA_TYPE, CUDNN_DATA_FLOAT)
             .set(CUDNN_ATTR_CONVOLUTION_CONV_MODE, CUDNN_TYPE_CONVOLUTION_MODE, CUDNN_CROSS_CORRELATION)
             .set(CUDNN_ATTR_CONVOLUTION_SPATIAL_DIMS, Sizes{2})
@@ -186,7 +186,7 @@ class Graph {
             .set(CUDNN_ATTR_CONVOLUTION_DILATIONS, both("dilation_h", "dilation_w"))
             .set(CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES, both("stride_h", "stride_w"))
             .finish();
-    operations_.push_back(Part(names.type)
+    operations_.push_back(Backend(names.type)
                               .link(names.source, {source})
                               .link(names.factor, {factor})
                               .link(names.result, {result})
@@ -196,12 +196,12 @@ class Graph {
                               .finish());
   }
 
-  Part pointwise(cudnnPointwiseMode_t mode, const std::vector<Part>& operands, const Part& output) {
-    const Part function = Part(CUDNN_BACKEND_POINTWISE_DESCRIPTOR)
-                              .set(CUDNN_ATTR_POINTWISE_MODE, CUDNN_TYPE_POINTWISE_MODE, mode)
-                              .set(CUDNN_ATTR_POINTWISE_MATH_PREC, CUDNN_TYPE_DATA_TYPE, CUDNN_DATA_FLOAT)
-                              .finish();
-    Part operation(CUDNN_BACKEND_OPERATION_POINTWISE_DESCRIPTOR);
+  Backend pointwise(cudnnPointwiseMode_t mode, const std::vector<Backend>& operands, const Backend& output) {
+    const Backend function = Backend(CUDNN_BACKEND_POINTWISE_DESCRIPTOR)
+                                 .set(CUDNN_ATTR_POINTWISE_MODE, CUDNN_TYPE_POINTWISE_MODE, mode)
+                                 .set(CUDNN_ATTR_POINTWISE_MATH_PREC, CUDNN_TYPE_DATA_TYPE, CUDNN_DATA_FLOAT)
+                                 .finish();
+    Backend operation(CUDNN_BACKEND_OPERATION_POINTWISE_DESCRIPTOR);
     operation.link(CUDNN_ATTR_OPERATION_POINTWISE_PW_DESCRIPTOR, {function})
         .link(CUDNN_ATTR_OPERATION_POINTWISE_XDESC, {operands.front()});
     if (operands.size() > 1) operation.link(CUDNN_ATTR_OPERATION_POINTWISE_BDESC, {operands.back()});
@@ -213,27 +213,27 @@ class Graph {
   std::int64_t last_id_ = 0;
   Sizes ids_;
   std::vector<void*> pointers_;
-  std::vector<Part> operations_;
-  Part graph_{CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR};
+  std::vector<Backend> operations_;
+  Backend graph_{CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR};
 };
 
 }  // namespace
 
 Peers conv2d_peers(const PeerInputs& inputs) {
   const Graph graph(inputs);
-  std::vector<Part> plans = graph.plans(CUDNN_HEUR_MODE_A, searched_plans);
-  for (const Part& plan : graph.plans(CUDNN_HEUR_MODE_FALLBACK, plans.empty() ? searched_plans : 1))
+  std::vector<Backend> plans = graph.plans(CUDNN_HEUR_MODE_A, searched_plans);
+  for (const Backend& plan : graph.plans(CUDNN_HEUR_MODE_FALLBACK, plans.empty() ? searched_plans : 1))
     plans.push_back(plan);
   std::int64_t bytes = 0;
-  for (const Part& plan : plans) bytes = std::max(bytes, Graph::workspace_bytes(plan));
+  for (const Backend& plan : plans) bytes = std::max(bytes, Graph::workspace_bytes(plan));
   const auto workspace = std::make_shared<DeviceMemory>(static_cast<std::size_t>(bytes));
-  const Part arguments = graph.arguments(workspace->pointer());
+  const Backend arguments = graph.arguments(workspace->pointer());
   std::vector<Peer> peers;
   peers.reserve(plans.size());
-  for (const Part& plan : plans) {
+  for (const Backend& plan : plans) {
     peers.push_back(
         {peers.empty() ? "cuDNN heuristic" : "cuDNN search", [plan, arguments, workspace, stream = inputs.stream] {
-           Part::require(cudnnBackendExecute(handle(stream), plan.get(), arguments.get()));
+           Backend::require(cudnnBackendExecute(handle(stream), plan.get(), arguments.get()));
          }});
   }
   return {peers};

@@ -1,5 +1,6 @@
 #include "kernels/launch/planner.hpp"
 
+#include <utility>
 #include "kernels/launch/parameters.hpp"
 #include "predictor/base/text.hpp"
 #include "predictor/choice_details.hpp"
@@ -51,6 +52,8 @@ PlannedCall Planner::plan(std::span<const Field> fields, const PredictOptions& o
   evaluator.check_problem(problem);
 
   std::string first_failure;
+  bool awaits_trial = false;
+  std::optional<double> expected_share;
   const auto attempt = [&](const Record& values, Source source, bool outside_range) -> std::optional<PlannedCall> {
     const auto configuration = evaluator.bind(values, true);
     if (!configuration || evaluator.broken_rule() != nullptr || !has_pins(evaluator, options.pinned))
@@ -59,11 +62,17 @@ PlannedCall Planner::plan(std::span<const Field> fields, const PredictOptions& o
       Plan plan(kernel_, evaluator, spec.launches, functions_);
       evaluator.set_configuration(*configuration, plan.resources());
       if (evaluator.broken_rule() != nullptr) return std::nullopt;
-      const Choice::Details details{
-          kernel_.spec, *configuration, {}, evaluator.launches(), evaluator.integer(spec.workspace_bytes),
-          source,       outside_range};
+      const Choice::Details details{kernel_.spec,
+                                    *configuration,
+                                    {},
+                                    evaluator.launches(),
+                                    evaluator.integer(spec.workspace_bytes),
+                                    source,
+                                    outside_range,
+                                    std::exchange(expected_share, {})};
       PlannedCall call{Choice(std::make_shared<Choice::Details>(details)), std::move(plan)};
       list_buffers(evaluator, call);
+      call.awaits_trial = awaits_trial;
       return call;
     } catch (const CompileError& error) {
       if (first_failure.empty()) first_failure = error.what();
@@ -73,6 +82,8 @@ PlannedCall Planner::plan(std::span<const Field> fields, const PredictOptions& o
 
   if (predictor_) {
     const Choice first = predictor_->predict(fields, options);
+    awaits_trial = options.top > 1 && first.source() == Source::predicted;
+    expected_share = first.expected_share();
     if (auto call = attempt(first.configuration(), first.source(), first.outside_training_range()))
       return std::move(*call);
     PredictOptions wider = options;

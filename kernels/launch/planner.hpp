@@ -26,6 +26,8 @@ struct PlannedCall {
   std::vector<Buffer> scratch = {};
   std::size_t workspace_bytes = 0;
   std::size_t counter_bytes = 0;
+  /// Whether the caller asked for rivals to be timed, and they have not been.
+  bool awaits_trial = false;
 };
 
 /// Turns a problem into a plan on one device. If the predicted configuration does not compile or fit, it takes the

@@ -7,6 +7,7 @@
 
 #include "kernels/launch/planner.hpp"
 #include "kernels/launch/scratch.hpp"
+#include "kernels/launch/trial.hpp"
 #include "predictor/base/text.hpp"
 #include "predictor/field_cache.hpp"
 
@@ -28,12 +29,40 @@ struct Binding {
   PredictOptions options;
   FieldCache<std::shared_ptr<const PlannedCall>> calls = {};
 
+  PredictOptions options_with(const Record& pinned) const {
+    PredictOptions with_pins = options;
+    with_pins.pinned.insert(with_pins.pinned.end(), pinned.begin(), pinned.end());
+    return with_pins;
+  }
+
+  void enqueue(const Spec& spec, const PlannedCall& call, std::span<const void* const> buffers, Stream stream) const {
+    thread_local std::vector<CUdeviceptr> addresses;
+    addresses.resize(spec.arguments.size());
+    for (std::size_t i = 0; i < buffers.size(); ++i) addresses[call.passed[i].argument] = address_of(buffers[i]);
+    ScratchPool::Lease lease;
+    if (!call.scratch.empty()) lease = context.scratch.acquire(stream, call.workspace_bytes, call.counter_bytes);
+    for (const PlannedCall::Buffer& buffer : call.scratch)
+      addresses[buffer.argument] =
+          (buffer.role == BufferArgument::Role::workspace ? lease.workspace : lease.counters) + buffer.offset;
+    call.plan.launch(addresses, stream);
+  }
+
+  void try_top(const Spec& spec, std::span<const Field> problem, const Record& pinned,
+               std::span<const void* const> buffers, Stream stream) const {
+    const BufferTrial trial(*call(problem, pinned), buffers, stream);
+    planner.predictor().value().try_top(problem, options_with(pinned), [&](const Choice& rival) {
+      try {
+        const PlannedCall planned = planner.plan(problem, {.pinned = rival.configuration()});
+        return trial.time_us([&](Stream own) { enqueue(spec, planned, buffers, own); });
+      } catch (const CompileError&) {
+        return 0.0;
+      }
+    });
+    calls.clear();
+  }
+
   std::shared_ptr<const PlannedCall> call(std::span<const Field> problem, const Record& pinned) const {
-    const auto plan = [&] {
-      PredictOptions with_pins = options;
-      with_pins.pinned.insert(with_pins.pinned.end(), pinned.begin(), pinned.end());
-      return std::make_shared<const PlannedCall>(planner.plan(problem, with_pins));
-    };
+    const auto plan = [&] { return std::make_shared<const PlannedCall>(planner.plan(problem, options_with(pinned))); };
     if (pinned.empty()) return calls.get(problem, plan);
     thread_local std::vector<Field> key;
     key.assign(problem.begin(), problem.end());
@@ -107,25 +136,18 @@ void Runner::launch(std::span<const Field> problem, const Record& pinned, std::s
                     Stream stream) const {
   const Spec& spec = state_->spec();
   const auto binding = state_->binding();
-  const auto call = binding->call(problem, pinned);
+  auto call = binding->call(problem, pinned);
   if (buffers.size() != call->passed.size())
     throw InputError(concat(spec.name, " takes ", call->passed.size(), " buffers, not ", buffers.size()));
-  thread_local std::vector<CUdeviceptr> addresses;
-  addresses.resize(spec.arguments.size());
   for (std::size_t i = 0; i < buffers.size(); ++i) {
-    const PlannedCall::Buffer& buffer = call->passed[i];
-    if (buffers[i] == nullptr && buffer.bytes > 0)
-      throw InputError(concat(spec.name, ": ", spec.arguments[buffer.argument].name, " is null"));
-    addresses[buffer.argument] = address_of(buffers[i]);
+    if (buffers[i] == nullptr && call->passed[i].bytes > 0)
+      throw InputError(concat(spec.name, ": ", spec.arguments[call->passed[i].argument].name, " is null"));
   }
-  ScratchPool::Lease lease;
-  if (!call->scratch.empty())
-    lease = binding->context.scratch.acquire(stream, call->workspace_bytes, call->counter_bytes);
-  for (const PlannedCall::Buffer& buffer : call->scratch) {
-    addresses[buffer.argument] =
-        (buffer.role == BufferArgument::Role::workspace ? lease.workspace : lease.counters) + buffer.offset;
+  if (call->awaits_trial && !is_capturing(stream)) {
+    binding->try_top(spec, problem, pinned, buffers, stream);
+    call = binding->call(problem, pinned);
   }
-  call->plan.launch(addresses, stream);
+  binding->enqueue(spec, *call, buffers, stream);
 }
 
 Choice Runner::prepare(std::span<const Field> problem, const Record& pinned) const {

@@ -57,7 +57,7 @@ class Losses {
             .unbind(2);
     const torch::Tensor& scores = outputs[0];
     const torch::Tensor absence = rows(batch_.presence, batch_.size).log().clamp_min(-1e4);
-    const torch::Tensor hoped = scores.detach() - (scores.detach() + absence).amax(1, true);
+    const torch::Tensor hoped = scores.detach() - (scores.detach() + (absence < -1e3) * absence).amax(1, true);
     const torch::Tensor weights = (torch::maximum(log_shares, hoped) / contender_range + absence).softmax(1);
     const torch::Tensor errors = scores - log_shares;
     const torch::Tensor centred = errors - (weights * errors).sum(1, true);
@@ -96,7 +96,7 @@ void fit(Weights& weights, Batches& batches, const TrainSettings& settings, cons
   const Part part = batches.part();
   const torch::Device device = training_device(settings);
   const torch::Tensor flat = flattened(weights, part).to(device).requires_grad_();
-  Optimiser optimiser(weights, part, flat);
+  Optimiser optimiser(weights, part, flat, settings.keeps_to_start);
 
   torch::Tensor recent = torch::zeros({}, device);
   for (std::size_t step = 1; step <= settings.steps; ++step) {

@@ -9,9 +9,12 @@ namespace foretune {
 
 class Optimiser {
  public:
-  /// `flat` holds `weights` as `flattened` lays them out.
-  Optimiser(const Weights& weights, Part part, torch::Tensor flat)
-      : flat_(std::move(flat)), mean_(torch::zeros_like(flat_)), square_(torch::zeros_like(flat_)) {
+  /// `flat` holds `weights` as `flattened` lays them out. They decay towards zero, or towards where they start.
+  Optimiser(const Weights& weights, Part part, torch::Tensor flat, bool keeps_to_start)
+      : flat_(std::move(flat)),
+        home_(keeps_to_start ? flat_.detach().clone() : torch::zeros_like(flat_)),
+        mean_(torch::zeros_like(flat_)),
+        square_(torch::zeros_like(flat_)) {
     std::int64_t start = 0;
     for_each_matrix(weights, part, [&](const std::string& name, const Matrix& matrix) {
       if ((name.ends_with(".weights") || name == "scorer_symbols") && matrix.rows > 1)
@@ -36,7 +39,7 @@ class Optimiser {
       // The factor gives the step about the size of AdamW's.
       part(update).copy_(orthogonal(part(ahead)) * (0.25 * std::sqrt(std::max(rows, columns))));
     }
-    flat_.mul_(1 - rate * decay).sub_(update, rate);
+    flat_.lerp_(home_, rate * decay).sub_(update, rate);
     flat_.mutable_grad().reset();
   }
 
@@ -61,6 +64,7 @@ class Optimiser {
   }
 
   torch::Tensor flat_;
+  torch::Tensor home_;
   torch::Tensor mean_;
   torch::Tensor square_;
   std::vector<Dense> dense_;

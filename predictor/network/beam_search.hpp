@@ -17,7 +17,7 @@ struct SearchSettings {
   float decoder_weight = 0;
   bool use_scorer = true;
   /// What turns the scorer's doubt into the size of its errors on problems that it has not seen.
-  float doubt_scale = 1;
+  float doubt_scale = 2;
 };
 
 struct Ranked {

@@ -44,7 +44,7 @@ struct Instruction {
   Node a = 0;
   Node b = 0;
   Node c = 0;
-  friend auto operator<=>(const Instruction&, const Instruction&) = default;
+  friend auto operator<=>(const Instruction&, const Instruction&) = default;  // NOLINT(modernize-use-nullptr)
 };
 
 void run(std::span<const Instruction> code, Slot* slots);

@@ -98,6 +98,20 @@ TEST_CASE("conv2d fuses bias, a residual in place and ReLU", "[gpu]") {
   }
 }
 
+TEST_CASE("timing conv2d's top few on the caller's buffers leaves a residual in place right", "[gpu]") {
+  require_gpu(80);
+  Runner::builtin("conv2d").set_options({.top = 4});
+  Convolution each({.n = 3, .c = 88, .h = 17, .w = 15, .k = 72});
+  each.output = Array::random(each.type, each.output.values.size(), 4);
+  std::vector<double> expected = each.expected();
+  for (std::size_t i = 0; i < expected.size(); ++i) expected[i] += each.output.values[i];
+  const Conv2dEpilogue in_place{.residual = each.output.data()};
+  conv2d(each.input.data(), each.weights.data(), each.output.data(), each.shape, nullptr, in_place);
+  CHECK(prepare_conv2d(each.shape, in_place).source() == Source::measured);
+  Runner::builtin("conv2d").set_options({});
+  CHECK(largest_error(each.output.fetch(), expected) < each.tolerance());
+}
+
 TEST_CASE("conv2d's first call can be captured into a graph, workspace and all", "[gpu]") {
   require_gpu(80);
   Runner::builtin("conv2d").set_options({.pinned = {{"REDUCE", "workspace"}}});

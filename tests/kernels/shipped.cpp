@@ -126,8 +126,7 @@ TEST_CASE("shipped models and measurements have not gone stale") {
     CHECK(refusal([&] { check_model_matches(*model, *kernel.spec); }).empty());
   const Store store = Store::read(shipped_measurements(name).value());
   const Table table = load_table(store, select_series(store, name, {}), kernel.spec);
-  for (const Series& series : table.series)
-    CHECK(changed_binaries(store, series, kernel, 8).value_or(Words{}) == Words{});
+  for (const Series& series : table.series) CHECK(changed_binaries(store, series, kernel, 8).value_or(Words{}).empty());
   CHECK(std::all_of(table.sweeps.begin(), table.sweeps.end(), [](const Sweep& sweep) { return sweep.is_complete; }));
   CHECK(std::count(table.condemned.begin(), table.condemned.end(), true) == 0);
   const auto tests =

@@ -210,6 +210,7 @@ TEST_CASE("many threads get the same answers from one predictor") {
   const Predictor shared(model, {});
   const auto answers_of = [](const Predictor& predictor) {
     std::vector<std::int64_t> answers;
+    answers.reserve(6000);
     for (int i = 0; i < 6000; ++i)
       answers.push_back(predictor.predict({{"rows", 1 + i % 5000}, {"cols", 8 + i % 5}}).grid.x);
     return answers;

@@ -23,7 +23,7 @@ double toy_time_us(const Evaluator& evaluator) {
 }
 
 std::shared_ptr<Model> untrained_model(const std::shared_ptr<const Spec>& spec, bool listed, std::uint64_t seed) {
-  const auto model = std::make_shared<Model>();
+  auto model = std::make_shared<Model>();
   model->spec = spec;
   model->devices = {Device::named("h100")};
   model->winners.resize(1);

@@ -39,7 +39,8 @@ class Runner {
 
   /// Later launches use this model, for example one retrained for the GPU at hand.
   void use_model(const std::filesystem::path& model_file);
-  /// Later launches obey these limits.
+  /// Later launches obey these limits. With `top` above 1, the first launch of a problem outside a graph's capture
+  /// waits for the stream, times that many configurations on the caller's buffers, and keeps to the fastest.
   void set_options(const PredictOptions& options);
   /// The predictor that answers for the current GPU. Throws InputError if there is no model.
   Predictor predictor() const;

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <initializer_list>
 #include <limits>
 #include <memory>
@@ -51,6 +52,16 @@ class Predictor {
     return predict(std::span(problem), options);
   }
   Choice predict(const Record& problem, const PredictOptions& options = {}) const;
+
+  /// Calls `time` with each of the best `options.top` configurations, and remembers the fastest: from then on it is the
+  /// measured winner of this problem. For a problem that has one, nothing is timed. A time that is not positive is a
+  /// failure.
+  Choice try_top(std::span<const Field> problem, const PredictOptions& options,
+                 const std::function<double(const Choice&)>& time) const;
+  Choice try_top(std::initializer_list<Field> problem, const PredictOptions& options,
+                 const std::function<double(const Choice&)>& time) const {
+    return try_top(std::span(problem), options, time);
+  }
 
   /// Chooses the parameters that shape a prepared operand, for every batch size from `min_batch` to `max_batch`.
   /// `problem` gives the other fields. Pass the result as `PredictOptions::pinned` from then on.

@@ -1,0 +1,132 @@
+#include "cli/retuning.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <limits>
+
+#include "datasets/split.hpp"
+#include "predictor/base/random.hpp"
+#include "predictor/decoder.hpp"
+
+namespace foretune {
+namespace {
+
+// Complete sweeps show what the new device does to whole families of configurations, and verify those that are new.
+// The rest of the budget goes to a few contenders on each of many problems.
+constexpr double part_for_sweeps = 0.2;
+constexpr int contender_rounds = 3;
+// On a GPU, complete sweeps of other problems tell how good the result is.
+constexpr double part_for_examination = 0.15;
+
+constexpr std::size_t widest_beam = 100;
+constexpr std::size_t min_contenders = 3;
+constexpr std::size_t max_contenders = 20;
+constexpr float optimism = 2;
+// A model that does this well on what was just measured is good enough to choose the next measurements.
+constexpr double good_enough = 0.97;
+
+class Planning {
+ public:
+  Planning(const std::string& model_file, const Station& station)
+      : spec_(*station.kernel().spec), evaluator_(spec_, station.identity().device) {
+    decoder_.emplace(read_model(model_file), station.identity().device);
+  }
+
+  // The tasks, least sure first, each with its contenders. One that the model cannot answer comes first, with none.
+  std::vector<CollectTask> by_doubt(std::vector<CollectTask> tasks, Random& random) {
+    std::vector<std::pair<double, std::size_t>> order;
+    for (CollectTask& task : tasks) {
+      // Chance keeps a cluster of like problems from taking the whole budget.
+      const double loss = plan(task) + 1e-4;
+      order.emplace_back(-std::log(random.uniform() + 1e-12) / (loss * loss), order.size());
+    }
+    std::ranges::sort(order);
+    std::vector<CollectTask> sorted;
+    sorted.reserve(order.size());
+    for (const auto& [key, index] : order) sorted.push_back(std::move(tasks[index]));
+    return sorted;
+  }
+
+ private:
+  // Returns the loss that the model expects.
+  double plan(CollectTask& task) {
+    const Model& model = decoder_->model();
+    SearchSettings search = model.search;
+    search.beam = widest_beam;
+    search.margin = std::numeric_limits<float>::infinity();
+    std::vector<Decoder::Scored> ranked;
+    task.only.clear();
+    try {
+      ranked = decoder_->rank(bind_problem(*model.spec, to_record(spec_, task.problem.problem)), {}, search);
+    } catch (const InputError&) {
+      return 1;
+    }
+    if (ranked.empty()) return 1;
+    const double loss = 1 - ranked.front().expected_share.value_or(std::exp(ranked.front().score));
+    std::ranges::stable_sort(ranked.begin() + 1, ranked.end(), std::greater<>(),
+                             [](const auto& each) { return each.score + optimism * each.doubt; });
+    evaluator_.set_problem(task.problem.problem);
+    for (const Decoder::Scored& each : ranked) {
+      const auto configuration = evaluator_.bind(to_record(*model.spec, each.configuration));
+      if (configuration && task.only.size() < std::clamp(ranked.size() / 5, min_contenders, max_contenders))
+        task.only.push_back(*configuration);
+    }
+    return loss;
+  }
+
+  const Spec& spec_;
+  Evaluator evaluator_;
+  std::optional<Decoder> decoder_;
+};
+
+}  // namespace
+
+Retuned retune(const Arguments& arguments, const Retrain& retrain) {
+  Collecting collecting(arguments);
+  const Station& station = collecting.station();
+  Retuned result{station.identity().device.name};
+  std::vector<CollectTask> pool;
+  std::vector<CollectTask> kept_out;
+  for (const CollectTask& task : collecting.tasks()) {
+    const double position = split_position(group_hash(*station.kernel().spec, task.problem.problem, result.device));
+    (task.is_test || position < arguments.holdout.value_or(0) ? kept_out : pool).push_back({task.problem});
+  }
+  const double examination = arguments.replay.empty() && !kept_out.empty() ? part_for_examination : 0;
+  const auto measure = [&](const std::vector<CollectTask>& tasks, double part) {
+    CollectLimits limits;
+    if (!arguments.budget.empty())
+      limits.deadline = std::chrono::steady_clock::now() + std::chrono::duration_cast<std::chrono::milliseconds>(
+                                                               part * parse_duration(arguments.budget, "--budget"));
+    if (arguments.measurements)
+      limits.pairs = static_cast<std::size_t>(part * static_cast<double>(*arguments.measurements));
+    CollectReport report = collecting.run(tasks, limits);
+    result.measurements += report.pairs;
+    return report;
+  };
+
+  Random random(arguments.seed);
+  std::string model = arguments.from;
+  for (int round = 0; round <= contender_rounds; ++round) {
+    pool = Planning(model, station).by_doubt(std::move(pool), random);
+    std::vector<CollectTask> tasks = pool;
+    for (CollectTask& task : tasks) task.is_complete = round == 0 || task.only.empty();
+    const CollectReport report =
+        measure(tasks, (1 - examination) * (round == 0 ? part_for_sweeps : (1 - part_for_sweeps) / contender_rounds));
+    const std::size_t visited = report.sweeps_done + report.sweeps_unavailable;
+    pool.erase(pool.begin(), pool.begin() + static_cast<std::ptrdiff_t>(std::min(visited, pool.size())));
+    const double share =
+        std::exp(report.first_log_shares / static_cast<double>(std::max<std::size_t>(report.sweeps_done, 1)));
+    note(fmt::format("measured {} configurations of {} problems, where the model's choice reached {:.3f} of the best",
+                     report.pairs, report.sweeps_done, share));
+    const bool is_last = round == contender_rounds || pool.empty();
+    if (share >= good_enough && !is_last) continue;
+    retrain(model, result.device);
+    model = arguments.out;
+    if (is_last) break;
+  }
+  if (examination > 0) result.examined = measure(kept_out, examination).sweeps_done;
+  return result;
+}
+
+}  // namespace foretune

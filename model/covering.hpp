@@ -1,0 +1,29 @@
+// Caps the number of binaries that a model can ask for, so that a program can build all of them ahead.
+#pragma once
+
+#include "datasets/table.hpp"
+
+namespace foretune {
+
+/// Here a binary is one choice of the parameters that reach the compiler. A spec whose macros also follow the problem,
+/// by its type for example, compiles it once for each such kind of problem.
+struct Covering {
+  /// For each of the table's configurations.
+  std::vector<bool> allowed;
+  std::size_t binaries = 0;
+  std::size_t all_binaries = 0;
+};
+
+/// The `count` binaries whose best configurations do best on the sweeps at `chosen`, leaving as few as possible with
+/// none.
+Covering cover(const Table& table, const std::vector<std::size_t>& chosen, std::size_t count);
+
+struct CoveringCost {
+  /// The geometric mean, over the problems that have an allowed configuration, of the best time over the best allowed.
+  double share = 1;
+  std::size_t covered = 0;
+  std::size_t uncovered = 0;
+};
+CoveringCost cost_of(const Covering& covering, const Table& table, const std::vector<std::size_t>& sweeps);
+
+}  // namespace foretune

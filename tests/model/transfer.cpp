@@ -1,0 +1,90 @@
+// Moving a model to another GPU, checking that it still holds, and capping its binaries.
+#include "datasets/store/store.hpp"
+#include "tests/support/command.hpp"
+#include "tests/support/toy.hpp"
+
+namespace foretune::testing {
+namespace {
+
+// A GPU on which large blocks and vector loads cost more.
+Measurement on_other_gpu(const Evaluator& evaluator) {
+  const auto named = [&](const char* name) { return evaluator.real(evaluator.spec().scope.at(name)); };
+  return {Outcome::ok, toy_time_us(evaluator) * (1 + named("THREADS") / 500) * (named("VECTOR") == 4 ? 1.6 : 1), 1};
+}
+
+struct Trained {
+  explicit Trained(const Words& options = {})
+      : report(json_of(Words{"train", toy_spec_file(), "--db", database, "--out", model, "--set", "steps=600"} +
+                       options)) {}
+
+  Folder folder;
+  std::string database = ToyRecording{.problems = 200}.write(folder / "a.db");
+  std::string model = folder / "a.ftm";
+  Document report;
+};
+
+}  // namespace
+
+TEST_CASE("a tenth of the measurements moves a model to another GPU") {
+  const Trained first;
+  const std::string other =
+      ToyRecording{.device = "l4", .problems = 200, .measure = on_other_gpu}.write(first.folder / "l4.db");
+  const std::int64_t tenth = Store::read(other).database().integer("SELECT count(*) FROM measurements").value() / 10;
+  const double before =
+      json_of({"compare", toy_spec_file(), "--db", other, "--model", first.model})["model"]["geomean"].real();
+  const Document after = json_of({"tune", toy_spec_file(), "--from", first.model, "--replay", other, "--measurements",
+                                  concat(tenth), "--db", first.folder / "new.db", "--out", first.folder / "new.ftm"});
+  CHECK(before < 0.9);
+  CHECK(1 - after["model"]["geomean"].real() < (1 - before) / 3);
+  const Store store = Store::read(first.folder / "new.db");
+  CHECK(store.database().integer("SELECT count(*) FROM measurements") < tenth * 11 / 10);
+  CHECK(store.database().integer("SELECT count(*) FROM sweeps WHERE is_complete") < 10);
+}
+
+TEST_CASE("recheck says whether a model still holds") {
+  const Trained trained;
+  const Words command = {"recheck", toy_spec_file(), "--db", trained.database, "--model", trained.model, "--replay"};
+  const Document same = json_of(command + Words{trained.database});
+  CHECK(same["holds"].boolean());
+  CHECK(same["time_ratio"].real() == Approx(1));
+  const Finished changed =
+      run(command + Words{ToyRecording{.problems = 200, .measure = on_other_gpu}.write(trained.folder / "b.db")});
+  CHECK(changed.status == 1);
+  CHECK_THAT(changed.out, contains("no longer holds"));
+}
+
+TEST_CASE("a capped model asks for no more binaries than its cap, and says what that costs") {
+  const Trained trained({"--max-binaries", "3"});
+  CHECK(read_model(trained.model)->configurations.size() == 3);
+  const Document& cost = trained.report["cap"]["held_out"];
+  CHECK(cost["uncovered"].integer() == 0);
+  const Document scores = json_of({"compare", toy_spec_file(), "--db", trained.database, "--model", trained.model});
+  CHECK(scores["model"]["geomean"].real() <= cost["share"].real() + 1e-6);
+  CHECK(scores["model"]["geomean"].real() > scores["best_fixed"]["geomean"].real());
+}
+
+TEST_CASE("the expected share is near the true one") {
+  const Trained trained;
+  const Document expected =
+      json_of({"compare", toy_spec_file(), "--db", trained.database, "--model", trained.model})["expected"];
+  CHECK(expected["mean_expected_share"].real() < 1);
+  CHECK(expected["mean_expected_share"].real() == Approx(expected["mean_share"].real()).margin(0.02));
+}
+
+TEST_CASE("the top few are timed once, and the winner is remembered") {
+  const Predictor predictor(untrained_model(toy_spec()), {});
+  const std::vector<Field> problem = {{"rows", 300}, {"cols", 512}};
+  const Record third = predictor.predict(problem, {.top = 4}).alternatives().at(1);
+  CHECK(predictor.predict(problem).configuration() != third);
+  int timed = 0;
+  const auto time = [&](const Choice& choice) {
+    return ++timed == 1 ? -1.0 : choice.configuration() == third ? 1.0 : 2.0;
+  };
+  CHECK(predictor.try_top(problem, {.top = 4}, time).configuration() == third);
+  predictor.try_top(problem, {.top = 4}, time);
+  CHECK(timed == 4);
+  CHECK(predictor.predict(problem).configuration() == third);
+  CHECK(predictor.predict({{"cols", 512}, {"rows", 300}}).source() == Source::measured);
+}
+
+}  // namespace foretune::testing
