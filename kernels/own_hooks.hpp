@@ -16,7 +16,8 @@ namespace foretune {
   X(csr_spmm_matrices) X(csr_spmm_describe) X(csr_spmm_prepare)              \
   X(block_sparse_layers) X(block_sparse_prepare) \
   X(sparse24_layers)                                                         \
-  X(conv1d_signals)
+  X(conv1d_signals)                                                          \
+  X(sparse_conv3d_layers) X(sparse_conv3d_describe) X(sparse_conv3d_prepare)
 // clang-format on
 
 #define FORETUNE_DECLARE_HOOK(name) void name(Hook& hook);

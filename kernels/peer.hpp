@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "kernels/hooks.hpp"
 #include "kernels/launch/handles.hpp"
 #include "predictor/base/bytes.hpp"
 #include "predictor/spec/evaluator.hpp"
@@ -20,6 +21,7 @@ struct PeerInputs {
   CUstream stream;
   /// Whether the kernel's C++ call has a model to prepare an operand with.
   bool has_model;
+  const Operand& operand;
 
   std::int64_t integer(const char* name) const { return evaluator.integer(evaluator.spec().scope.at(name)); }
   std::string word(const char* name) const { return evaluator.value(evaluator.spec().scope.at(name)).word(); }
@@ -60,5 +62,6 @@ Peers few_hot_peers(const PeerInputs& inputs);
 Peers csr_spmm_peers(const PeerInputs& inputs);
 Peers block_sparse_peers(const PeerInputs& inputs);
 Peers sparse24_peers(const PeerInputs& inputs);
+Peers sparse_conv3d_peers(const PeerInputs& inputs);
 
 }  // namespace foretune

@@ -15,11 +15,10 @@ namespace foretune {
 namespace {
 
 Peers peers_for(const std::string& kernel, const PeerInputs& inputs, AskScript script) {
-  static const std::map<std::string, Peers (*)(const PeerInputs&)> makers = {{"conv2d", conv2d_peers},
-                                                                             {"few_hot", few_hot_peers},
-                                                                             {"csr_spmm", csr_spmm_peers},
-                                                                             {"block_sparse", block_sparse_peers},
-                                                                             {"sparse24_gemm", sparse24_peers}};
+  static const std::map<std::string, Peers (*)(const PeerInputs&)> makers = {
+      {"conv2d", conv2d_peers},          {"few_hot", few_hot_peers},
+      {"csr_spmm", csr_spmm_peers},      {"block_sparse", block_sparse_peers},
+      {"sparse24_gemm", sparse24_peers}, {"sparse_conv3d", sparse_conv3d_peers}};
   Peers peers = makers.contains(kernel) ? makers.at(kernel)(inputs) : Peers{};
   if (script == nullptr) return peers;
   try {
@@ -97,7 +96,8 @@ int bench(const Arguments& arguments, AskScript script) {
     Evaluator evaluator = workload.evaluator();
     // NOLINTNEXTLINE(performance-no-int-to-ptr)
     const auto buffer = [&](std::string_view name) { return reinterpret_cast<void*>(workload.address(name)); };
-    const Peers peers = peers_for(target.name, {evaluator, buffer, harness.stream(), has_model}, script);
+    const Peers peers =
+        peers_for(target.name, {evaluator, buffer, harness.stream(), has_model, workload.operand()}, script);
     const Configuration configuration = evaluator.bind(choose(listed.problem)).value();
     const double bytes = peers.floor_bytes.value_or(evaluator.real(kernel.spec->floor_bytes));
     report.cases.push_back({listed, configuration, race(harness, timer, workload, configuration, peers.all),

@@ -35,7 +35,7 @@ std::vector<const Sweep*> sample_of(const Table& table, const Model& model, cons
       sample.push_back(&sweep);
   }
   Random(arguments.seed).shuffle(sample);
-  std::ranges::stable_partition(sample, [&](const Sweep* sweep) {
+  std::stable_partition(sample.begin(), sample.end(), [&](const Sweep* sweep) {
     return !model.was_trained_on(to_record(*table.spec, sweep->problem), table.devices.front().name);
   });
   sample.resize(std::min(sample.size(), arguments.samples.value_or(default_problems)));

@@ -43,6 +43,7 @@ class Workload {
 
   /// Of a prepared buffer, that of the default configuration.
   CUdeviceptr address(std::string_view buffer) const;
+  const Operand& operand() const { return operand_; }
   const Evaluator& evaluator() const { return evaluator_; }
 
  private:
