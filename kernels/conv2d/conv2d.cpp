@@ -3,6 +3,7 @@
 #include <array>
 
 #include "foretune/runner.hpp"
+#include "kernels/conv2d/fields.hpp"
 #include "kernels/launch/alignment.hpp"
 
 namespace foretune {
@@ -16,26 +17,10 @@ const Runner& runner() {
 auto problem_of(const Conv2dShape& shape, Conv2dDirection direction, const Conv2dEpilogue& epilogue,
                 std::int64_t alignment) {
   constexpr std::array<std::string_view, 3> directions = {"forward", "backward_data", "backward_weights"};
-  return std::to_array<Field>({{"n", shape.n},
-                               {"c", shape.c},
-                               {"h", shape.h},
-                               {"w", shape.w},
-                               {"k", shape.k},
-                               {"r", shape.r},
-                               {"s", shape.s},
-                               {"pad_h", shape.pad_h},
-                               {"pad_w", shape.pad_w},
-                               {"stride_h", shape.stride_h},
-                               {"stride_w", shape.stride_w},
-                               {"dilation_h", shape.dilation_h},
-                               {"dilation_w", shape.dilation_w},
-                               {"groups", shape.groups},
-                               {"dtype", to_string(shape.dtype)},
-                               {"direction", directions.at(static_cast<std::size_t>(direction))},
-                               {"bias", epilogue.bias != nullptr},
-                               {"residual", epilogue.residual != nullptr},
-                               {"relu", epilogue.relu},
-                               {"alignment", alignment}});
+  return size_fields<Field>(shape, Field{"dtype", to_string(shape.dtype)},
+                            Field{"direction", directions.at(static_cast<std::size_t>(direction))},
+                            Field{"bias", epilogue.bias != nullptr}, Field{"residual", epilogue.residual != nullptr},
+                            Field{"relu", epilogue.relu}, Field{"alignment", alignment});
 }
 
 void convolve(Conv2dDirection direction, const void* source, const void* factor, void* result, const Conv2dShape& shape,

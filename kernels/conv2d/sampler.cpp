@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "foretune/conv2d.hpp"
+#include "kernels/conv2d/fields.hpp"
 #include "kernels/own_hooks.hpp"
 #include "kernels/sampling.hpp"
 
@@ -125,21 +126,9 @@ void conv2d_layers(Hook& hook) {
   const Conv2dShape shape = draw_layer(random, direction != "forward");
   const bool fused = direction == "forward" && random.chance(0.12);
   hook.set_word("direction", direction);
-  set_integers(hook, {{"n", shape.n},
-                      {"c", shape.c},
-                      {"h", shape.h},
-                      {"w", shape.w},
-                      {"k", shape.k},
-                      {"r", shape.r},
-                      {"s", shape.s},
-                      {"pad_h", shape.pad_h},
-                      {"pad_w", shape.pad_w},
-                      {"stride_h", shape.stride_h},
-                      {"stride_w", shape.stride_w},
-                      {"dilation_h", shape.dilation_h},
-                      {"dilation_w", shape.dilation_w},
-                      {"groups", shape.groups},
-                      {"bias", fused},
+  for (const auto& [name, value] : size_fields<std::pair<const char*, std::int64_t>>(shape))
+    hook.set_integer(name, value);
+  set_integers(hook, {{"bias", fused},
                       {"relu", fused && random.chance(0.8)},
                       {"residual", fused && random.chance(0.4)},
                       {"alignment", draw_alignment(random, 2)}});
