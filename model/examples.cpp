@@ -162,12 +162,14 @@ std::vector<Example> imagined_examples(const Model& model, const std::vector<Wei
                                        const Curriculum& curriculum, const TrainSettings& settings) {
   std::deque<ExampleMaker> makers;
   for (std::size_t device = 0; device < model.devices.size(); ++device) makers.emplace_back(model, device, settings);
-  const std::size_t count = std::min(settings.imagined * curriculum.lessons.size(), max_imagined);
+  const std::size_t count =
+      std::min(settings.imagined * curriculum.lessons.size(), std::max(max_imagined, curriculum.lessons.size()));
   std::vector<Example> examples;
-  imagine_lessons(model, teachers, curriculum.lessons, count, settings.seed + 2, [&](const Lesson& lesson) {
-    if (auto example = makers[lesson.device].make(lesson, model.configurations))
-      examples.push_back(std::move(*example));
-  });
+  imagine_lessons(model, teachers, curriculum.lessons, count, settings,
+                  [&](const Lesson& lesson, const std::vector<Configuration>& configurations) {
+                    if (auto example = makers[lesson.device].make(lesson, configurations))
+                      examples.push_back(std::move(*example));
+                  });
   return examples;
 }
 

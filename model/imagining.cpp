@@ -1,10 +1,12 @@
 #include "model/imagining.hpp"
 
 #include <algorithm>
+#include <map>
 #include <set>
 #include <utility>
 
 #include "foretune/error.hpp"
+#include "model/polling.hpp"
 #include "model/scoring.hpp"
 #include "predictor/base/random.hpp"
 
@@ -57,25 +59,33 @@ Problem varied(const Spec& spec, const std::vector<Lesson>& measured, Problem pr
 }  // namespace
 
 void imagine_lessons(const Model& model, const std::vector<Weights>& teachers, const std::vector<Lesson>& measured,
-                     std::size_t count, std::uint64_t seed, const std::function<void(const Lesson&)>& learn) {
-  std::vector<std::unique_ptr<Scoring>> scorings(model.devices.size());
+                     std::size_t count, const TrainSettings& settings,
+                     const std::function<void(const Lesson&, const std::vector<Configuration>&)>& learn) {
+  std::map<std::size_t, Scoring> scorings;
+  std::map<std::size_t, Polling> pollings;
+  std::vector<Configuration> polled;
+  const auto rank = [&](const Lesson& lesson) {
+    if (model.search.use_scorer)
+      return scorings.try_emplace(lesson.device, model, lesson.device).first->second.rank(lesson.problem, teachers);
+    return pollings.try_emplace(lesson.device, model, teachers, lesson.device, settings.temperature)
+        .first->second.rank(lesson.problem, polled);
+  };
   std::set<std::uint64_t> seen;
-  Random random(seed);
+  Random random(settings.seed + 2);
   for (std::size_t attempt = 0, made = 0; made < count && attempt < attempts_per_lesson * count; ++attempt) {
     const Lesson& like = measured[attempt % measured.size()];
     Lesson lesson{attempt < measured.size() ? like.problem : varied(*model.spec, measured, like.problem, random),
                   like.device,
                   {}};
     if (!seen.insert(problem_hash(*model.spec, lesson.problem) + lesson.device).second) continue;
-    if (!scorings[lesson.device]) scorings[lesson.device] = std::make_unique<Scoring>(model, lesson.device);
     try {
-      lesson.results = scorings[lesson.device]->rank(lesson.problem, teachers);
+      lesson.results = rank(lesson);
     } catch (const InputError&) {
-      continue;  // a rule overflows
+      continue;  // it breaks a rule
     }
     if (lesson.results.empty()) continue;
     thin_out(lesson.results, random);
-    learn(lesson);
+    learn(lesson, model.search.use_scorer ? model.configurations : polled);
     ++made;
   }
 }

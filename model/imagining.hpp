@@ -6,13 +6,15 @@
 #include <functional>
 
 #include "model/lesson.hpp"
+#include "model/settings.hpp"
 #include "predictor/model.hpp"
 
 namespace foretune {
 
-/// Calls `learn` with up to `count` lessons, whose configurations are positions in the model's. Of `measured`,
-/// only the problems are used, and they are among those ranked.
+/// Calls `learn` with up to `count` lessons, and the configurations that their results number. Of `measured`, only the
+/// problems are used, and they are among those ranked.
 void imagine_lessons(const Model& model, const std::vector<Weights>& teachers, const std::vector<Lesson>& measured,
-                     std::size_t count, std::uint64_t seed, const std::function<void(const Lesson&)>& learn);
+                     std::size_t count, const TrainSettings& settings,
+                     const std::function<void(const Lesson&, const std::vector<Configuration>&)>& learn);
 
 }  // namespace foretune

@@ -15,6 +15,8 @@ namespace {
 
 // The share of the groups that each teacher does not see, and is then examined on.
 constexpr double max_unseen = 0.1;
+// A winner says far less than a sweep, so a decoder that learns from winners is held back more.
+constexpr double decoder_decay = 4;
 constexpr std::size_t min_examined = 10;
 constexpr double teachers_part_of_time = 0.55;
 
@@ -59,8 +61,7 @@ void teach(Model& model, const Model* earlier, const Curriculum& curriculum, con
     Batches batches(model, part, std::move(examples), own);
     fit(weights, batches, own, report);
   };
-  if (!model.search.use_scorer)
-    return train_part(model.weights = first_weights(settings), Part::decoder, those_of(measured), settings, progress);
+  const Part taught = model.search.use_scorer ? Part::scorer : Part::decoder;
 
   std::vector<Weights> teachers(settings.teachers);
   std::vector<std::vector<double>> losses(teachers.size());
@@ -70,19 +71,21 @@ void teach(Model& model, const Model* earlier, const Curriculum& curriculum, con
       [&](std::size_t i, const FitProgress& report) {
         TrainSettings own = settings;
         own.seed += 1000 * i;
+        if (taught == Part::decoder) own.weight_decay *= decoder_decay;
         const auto is_unseen = [&](const Example& example) {
           return static_cast<std::size_t>(example.fold / unseen) == i;
         };
         const std::vector<const Example*> seen = those_of(measured, std::not_fn(is_unseen));
-        train_part(teachers[i] = first_weights(own), Part::scorer, seen.empty() ? those_of(measured) : seen, own,
-                   report);
-        if (!seen.empty()) losses[i] = choice_losses(teachers[i], those_of(measured, is_unseen));
+        train_part(teachers[i] = first_weights(own), taught, seen.empty() ? those_of(measured) : seen, own, report);
+        if (!seen.empty() && taught == Part::scorer)
+          losses[i] = choice_losses(teachers[i], those_of(measured, is_unseen));
       });
 
   const std::vector<Example> imagined = imagined_examples(model, teachers, curriculum, settings);
   model.weights = teachers.front();
   side_by_side(
-      2, [&](double done, double loss) { progress(std::lerp(teachers_part_of_time, 1, done), loss); },
+      taught == Part::scorer ? 2 : 1,
+      [&](double done, double loss) { progress(std::lerp(teachers_part_of_time, 1, done), loss); },
       [&](std::size_t i, const FitProgress& report) {
         TrainSettings own = settings;
         own.weight_decay /= 4;  // there is little left to learn by heart
