@@ -139,7 +139,14 @@ Measurement measurement_of(const DelimitedReader& table, const Layout& layout) {
   if (named != outcome_names.end() && named != outcome_names.begin())
     return {static_cast<Outcome>(named - outcome_names.begin())};
   const Value time = table.value(*layout.time);
-  if (time.kind() == Kind::word) return {Outcome::failed, 0, 0, time.word().substr(0, 200)};
+  if (time.kind() == Kind::word) {
+    const std::size_t unit = time.word().find_last_of("0123456789") + 1;
+    if (us_per_unit(time.word().substr(unit))) {
+      throw InputError(fmt::format("{}: the time is {}; put the unit in the column's name, as in time_ms",
+                                   table.place(), quote(time.word())));
+    }
+    return {Outcome::failed, 0, 0, time.word().substr(0, 200)};
+  }
   return {Outcome::ok, time.real() * layout.us_per_unit,
           parse_integer(layout.repeats ? table.cell(*layout.repeats) : "").value_or(1)};
 }
@@ -169,6 +176,11 @@ void import_csv(std::string_view text, const std::string& origin, Imported& into
     const auto is_empty = [&](const NamedColumn& column) { return table.cell(column.index).empty(); };
     if (std::ranges::all_of(layout.parameters, is_empty)) {
       into.leave("no parameter has a value", table.place());
+      continue;
+    }
+    const auto is_error = [&](const NamedColumn& column) { return is_spreadsheet_error(table.cell(column.index)); };
+    if (std::ranges::any_of(layout.problem, is_error) || std::ranges::any_of(layout.parameters, is_error)) {
+      into.leave("a cell holds a spreadsheet's error", table.place());
       continue;
     }
     into.table(layout.kernel ? unguarded(table.cell(*layout.kernel)) : stem,

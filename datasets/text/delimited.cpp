@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <tuple>
 
@@ -23,7 +24,9 @@ std::string_view trim_cell(std::string_view cell) {
   return cell;
 }
 
-bool is_comment(std::string_view line) { return line.starts_with('#') || line.starts_with("//"); }
+bool is_comment(std::string_view line) {
+  return (line.starts_with('#') && !is_spreadsheet_error(line)) || line.starts_with("//");
+}
 
 // Empty, or a ruled line such as Markdown puts under a header.
 bool is_blank(const std::vector<std::string>& cells) {
@@ -55,6 +58,11 @@ std::string take_cell(std::string_view& rest, char delimiter) {
 bool is_whole(const Value& number) { return number.real() == std::floor(number.real()); }
 
 }  // namespace
+
+bool is_spreadsheet_error(std::string_view cell) {
+  constexpr std::array errors = {"#DIV/0!", "#N/A", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!"};
+  return std::ranges::any_of(errors, [&](const char* error) { return cell.starts_with(error); });
+}
 
 std::string column_key(std::string_view name) {
   std::string key = lowercase(trim_cell(name));

@@ -15,6 +15,9 @@ namespace foretune {
 
 inline constexpr std::size_t max_columns = 4096;
 
+/// Whether the cell starts with what a spreadsheet writes for a failed formula, such as #DIV/0!.
+bool is_spreadsheet_error(std::string_view cell);
+
 /// Lower case, with spaces and hyphens as underscores: the form in which column names are compared.
 std::string column_key(std::string_view name);
 

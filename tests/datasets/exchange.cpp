@@ -52,6 +52,16 @@ TEST_CASE("a table gives the same measurements however it was saved") {
   CHECK(rows_in(folder / "a.db") == rows_in(folder / "b.db"));
 }
 
+TEST_CASE("a spreadsheet's error is not taken for a comment, nor a time with a unit for a failure") {
+  const Folder folder;
+  const auto command = [&](const std::string& row) {
+    return Words{"import", folder.write("a.csv", table_text + row), "--db", folder / "a.db"} + table_columns;
+  };
+  CHECK(rows_left_for(json_of(command("#DIV/0!,64,16,row,1\n64,#N/A,16,row,1\n")), "spreadsheet") == 2);
+  for (const char* row : {"32,64,16,row,1.5 ms\n", "px,px,px,-,(ms)\n"})
+    CHECK_THAT(complaint_of(command(row)), Catch::Matchers::ContainsSubstring("a.csv:7: the time is"));
+}
+
 TEST_CASE("a later table widens the values, in one database or by merging") {
   const Folder folder;
   const std::string more = folder.write("more.csv", "m,n,tile,mode,time_ms\n9.5,1,64,ROW,1\n9.5,1,8,new,2\n");
