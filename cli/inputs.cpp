@@ -173,6 +173,10 @@ void check_output(const std::string& out, const std::vector<std::string>& inputs
   }
 }
 
+Configuration predicted_configuration(const Predictor& predictor, const Problem& problem, Evaluator& evaluator) {
+  return evaluator.bind(predictor.predict(to_record(evaluator.spec(), problem)).configuration()).value();
+}
+
 Kernel kernel_to_measure(const Target& target, const Arguments& arguments) {
   if (arguments.replay.empty()) return target.runnable();
   if (target.kernel) return *target.kernel;

@@ -49,6 +49,9 @@ std::vector<ListedProblem> listed_or_test_problems(const Target& target, const S
 /// Throws InputError if `out` cannot be written, is one of `inputs`, or is a database.
 void check_output(const std::string& out, const std::vector<std::string>& inputs);
 
+/// The prediction in the terms of the evaluator's spec, which is at `problem` and may be newer than the model's.
+Configuration predicted_configuration(const Predictor& predictor, const Problem& problem, Evaluator& evaluator);
+
 /// With --replay, a kernel needs no source.
 Kernel kernel_to_measure(const Target& target, const Arguments& arguments);
 WorkerCommand worker_command();

@@ -29,9 +29,9 @@ constexpr double good_enough = 0.97;
 class Planning {
  public:
   Planning(const std::string& model_file, const Station& station)
-      : spec_(*station.kernel().spec), evaluator_(spec_, station.identity().device) {
-    decoder_.emplace(read_model(model_file), station.identity().device);
-  }
+      : spec_(*station.kernel().spec),
+        evaluator_(spec_, station.identity().device),
+        decoder_(read_model(model_file), station.identity().device) {}
 
   // The tasks, least sure first, each with its contenders. One that the model cannot answer comes first, with none.
   std::vector<CollectTask> by_doubt(std::vector<CollectTask> tasks, Random& random) {
@@ -51,14 +51,14 @@ class Planning {
  private:
   // Returns the loss that the model expects.
   double plan(CollectTask& task) {
-    const Model& model = decoder_->model();
+    const Model& model = decoder_.model();
     SearchSettings search = model.search;
     search.beam = widest_beam;
     search.margin = std::numeric_limits<float>::infinity();
     std::vector<Decoder::Scored> ranked;
     task.only.clear();
     try {
-      ranked = decoder_->rank(bind_problem(*model.spec, to_record(spec_, task.problem.problem)), {}, search);
+      ranked = decoder_.rank(bind_problem(*model.spec, to_record(spec_, task.problem.problem)), {}, search);
     } catch (const InputError&) {
       return 1;
     }
@@ -77,7 +77,7 @@ class Planning {
 
   const Spec& spec_;
   Evaluator evaluator_;
-  std::optional<Decoder> decoder_;
+  Decoder decoder_;
 };
 
 }  // namespace

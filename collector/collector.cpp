@@ -73,7 +73,7 @@ std::vector<Collector::Work> Collector::plan(const std::vector<CollectTask>& tas
         if (stored.is_complete) {
           ++report.sweeps_found_complete;
         } else {
-          works.push_back({&task, &task.problem, stored});
+          works.push_back({&task, stored});
         }
       }
     }
@@ -92,7 +92,7 @@ std::vector<Measurement> Collector::measure(const Work& work, std::span<const Co
       results[i] = {Outcome::skipped, 0, 0, "it crashed or hung on other problems"};
     if (results[i].outcome == Outcome::ok) runnable.push_back(candidates[i]);
   }
-  std::vector<Measurement> measured = station_.measure(*work.problem, work.sweep.pass, runnable);
+  std::vector<Measurement> measured = station_.measure(work.task->problem, work.sweep.pass, runnable);
   for (std::size_t i = 0, next = 0; i < results.size(); ++i) {
     if (results[i].outcome != Outcome::ok) continue;
     results[i] = std::move(measured[next++]);
@@ -102,11 +102,11 @@ std::vector<Measurement> Collector::measure(const Work& work, std::span<const Co
 }
 
 double Collector::sweep(const Work& work, CollectReport& report) {
-  evaluator_.set_problem(work.problem->problem);
+  evaluator_.set_problem(work.task->problem.problem);
   const CollectTask& task = *work.task;
   std::vector<Configuration> remaining = task.is_complete ? valid_configurations(evaluator_) : task.only;
   if (remaining.empty())
-    throw ProblemUnavailable(nothing_fits(evaluator_, work.problem->problem, station_.identity().device, {}));
+    throw ProblemUnavailable(nothing_fits(evaluator_, work.task->problem.problem, station_.identity().device, {}));
   std::set<Id> measured;
   for (const StoredMeasurement& row : store_.measurements(work.sweep.id)) measured.insert(row.configuration_id);
   if (!measured.empty()) {
@@ -140,7 +140,7 @@ double Collector::sweep(const Work& work, CollectReport& report) {
       if (report.outcomes[results[i].outcome]++ > 0 || results[i].outcome == Outcome::ok) continue;
       report.examples[results[i].outcome] =
           fmt::format("{} on {}: {}", describe(*kernel_.spec, candidates[i]),
-                      describe(*kernel_.spec, work.problem->problem), results[i].detail);
+                      describe(*kernel_.spec, work.task->problem.problem), results[i].detail);
     }
   } while (!rest.empty());
   if (!task.only.empty() && std::isfinite(best_us))
@@ -162,7 +162,7 @@ CollectReport Collector::run(const std::vector<CollectTask>& tasks) {
       ++report.sweeps_done;
     } catch (const ProblemUnavailable& error) {
       ++report.sweeps_unavailable;
-      settings_.warn(fmt::format("left out {}: {}", describe(*kernel_.spec, work.problem->problem), error.what()));
+      settings_.warn(fmt::format("left out {}: {}", describe(*kernel_.spec, work.task->problem.problem), error.what()));
     }
     report.seconds = seconds_since(start);
     report.compile_seconds = builds_.time_spent().count() - compile_seconds_before;

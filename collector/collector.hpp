@@ -68,7 +68,6 @@ class Collector {
  private:
   struct Work {
     const CollectTask* task;
-    const ListedProblem* problem;
     StoredSweep sweep;
   };
 

@@ -66,10 +66,7 @@ void compile_command(const Arguments& arguments) {
   for (const ListedProblem& listed : problems_to_build(target, device, store ? &*store : nullptr, arguments)) {
     evaluator.set_problem(listed.problem);
     const std::vector<Configuration> candidates =
-        predictor ? std::vector<Configuration>{evaluator
-                                                   .bind(predictor->predict(to_record(*kernel.spec, listed.problem))
-                                                             .configuration())
-                                                   .value()}
+        predictor ? std::vector<Configuration>{predicted_configuration(*predictor, listed.problem, evaluator)}
                   : valid_configurations(evaluator);
     const std::vector<BuiltCandidate> built = builds.build(evaluator, candidates);
     if (!predictor && !candidates.empty()) compile_reference(kernel, evaluator, device.architecture);

@@ -48,8 +48,7 @@ void recheck_one(const Table& table, const Sweep& sweep, const Predictor& predic
   const Spec& spec = *table.spec;
   Evaluator evaluator(spec, station.identity().device);
   evaluator.set_problem(sweep.problem);
-  std::vector<Configuration> candidates = {
-      evaluator.bind(predictor.predict(to_record(spec, sweep.problem)).configuration()).value()};
+  std::vector<Configuration> candidates = {predicted_configuration(predictor, sweep.problem, evaluator)};
   std::vector<Timing> old = sweep.timings;
   std::ranges::stable_sort(old, {}, &Timing::time_us);
   for (std::size_t rank = 0; rank < old.size(); rank += rank < old_leaders ? 1 : old.size() / drawn_others + 1) {
