@@ -2,6 +2,7 @@
 
 #include <CLI/CLI.hpp>
 
+#include "cli/network_files.hpp"
 #include "foretune/error.hpp"
 #include "predictor/base/text.hpp"
 
@@ -87,6 +88,11 @@ class Command {
         .option("--set", a_.settings, "NAME=VALUE", "Change a training setting")
         .repeated();
   }
+  Command& devices() { return option("--devices", a_.devices, "0,1,2", "The GPUs that share the work, or 'all'"); }
+  Command& network() {
+    return option("--generate", a_.generate, "NEURONS,LAYERS", "Make a network by the Graph Challenge's rule")
+        .option("--input", a_.input, "FILE", "A network's input rows: tab-separated triples, Matrix Market, or .bits");
+  }
   Command& searching() {
     return option("--top", a_.top, "K", "Rank this many configurations")
         .option("--beam", a_.beam, "N", "The width of the beam search");
@@ -121,7 +127,7 @@ void declare_commands(CLI::App& app, Arguments& a) {
       .kernel().db().model().device().problems().searching().timing().replay()
       .flag("--live", a.live, "Also time the predicted configuration and the winner afresh, on the GPU")
       .option("--only", a.only, "", "Score only test problems, or only the others that were held out").among({"test", "holdout"});
-  command("bench", "Time predicted configurations against vendor libraries, on the GPU").kernel().problems().model().timing()
+  command("bench", "Time predicted configurations against vendor libraries, on the GPU").kernel().problems().model().timing().network()
       .option("--winners", a.db, "DB", "Time this database's winners instead of predictions");
   command("tune", "Collect, train and compare in one go")
       .kernel().db().option("--out", a.out, "MODEL", "The model file to write").collecting().device().training();
@@ -148,6 +154,19 @@ void declare_commands(CLI::App& app, Arguments& a) {
       .option("--time", a.time_column, "COLUMN", "The column of times; without one, each row is a winner")
       .option("--batch", a.batch_columns, "A,B", "The fields that are batch sizes, which a split keeps together");
   command("merge", "Add the measurements of other databases to one").option("FILE", a.words, "", "Databases or archives to read").required().db().required();
+  std::vector<std::string> savings;
+  for (const auto& saving : network_savings) savings.emplace_back(saving.first);
+  command("infer", "Run a sparse deep network, and write the rows that survive")
+      .option("--layers", a.layers, "DIR", "A folder or tar archive of layers, such as n1024-l1.tsv").network().required()
+      .option("--out", a.out, "CATEGORIES", "The file to write: a row on each line, counted from 1").required()
+      .option("--depth", a.depth, "N", "Use only the first N layers")
+      .option("--bias", a.bias, "B", "The challenge's own for the number of neurons, if not given")
+      .option("--cap", a.cap, "C", "The largest activation (32)")
+      .option("--truth", a.truth, "FILE", "The rows that should survive; the exit status is 1 if others do")
+      .devices().model().option("--batch-rows", a.batch_rows, "N", "The most rows on one GPU at a time; else what fits")
+      .option("--repeats", a.repeats, "N", "Time N more runs, so that compiling does not count")
+      .option("--without", a.without, "", "Switch off a saving").among(savings).repeated()
+      .flag("--reference", a.reference, "Run the plain version, on the processor");
   command("latency", "Measure how long predict() takes, beside LibTorch and a bare hash map").kernel().model().device();
   // clang-format on
   app.add_subcommand("worker")->group("");

@@ -56,6 +56,19 @@ struct Arguments {
   std::optional<std::int64_t> max_workspace;
   bool deterministic = false;
 
+  std::string devices;
+  std::string layers;
+  std::string generate;
+  std::optional<std::size_t> depth;
+  std::string input;
+  std::string truth;
+  std::optional<float> bias;
+  float cap = 32;
+  std::size_t batch_rows = 0;
+  int repeats = 0;
+  bool reference = false;
+  std::vector<std::string> without;
+
   bool live = false;
   std::string only;
 };

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 #include <unistd.h>
+#include <numeric>
 
 #include "cli/console.hpp"
 #include "collector/carry_over.hpp"
@@ -184,6 +185,24 @@ Kernel kernel_to_measure(const Target& target, const Arguments& arguments) {
 }
 
 WorkerCommand worker_command() { return {program_folder() / "foretune", "worker"}; }
+
+std::vector<int> chosen_gpus(const Arguments& arguments) {
+  if (arguments.devices.empty()) return {arguments.gpu};
+  std::vector<int> gpus;
+  if (lowercase(arguments.devices) == "all") {
+    gpus.resize(arguments.replay.empty() ? gpu_count() : 1);
+    std::iota(gpus.begin(), gpus.end(), 0);
+    return gpus;
+  }
+  for (const std::string_view part : split(arguments.devices, ',')) {
+    const auto gpu = parse_integer(trim(part));
+    if (!gpu || *gpu < 0 || *gpu > 1023)
+      throw InputError(
+          fmt::format("--devices is {}; give numbers parted by commas, or 'all'", quote(arguments.devices)));
+    gpus.push_back(static_cast<int>(*gpu));
+  }
+  return gpus;
+}
 
 RigSettings rig_settings(const Arguments& arguments) {
   return {arguments.gpu,

@@ -55,6 +55,8 @@ Configuration predicted_configuration(const Predictor& predictor, const Problem&
 /// With --replay, a kernel needs no source.
 Kernel kernel_to_measure(const Target& target, const Arguments& arguments);
 WorkerCommand worker_command();
+/// --devices, else --gpu.
+std::vector<int> chosen_gpus(const Arguments& arguments);
 RigSettings rig_settings(const Arguments& arguments);
 BuildSettings build_settings(const Arguments& arguments);
 

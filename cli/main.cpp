@@ -24,6 +24,7 @@ int dispatch(const Arguments& arguments, std::span<char*> words) {
       {"merge", merge_command},     {"lint", lint_command},       {"import", import_command}};
   if (arguments.command == "worker") return serve_as_worker();
   if (arguments.command == "recheck") return recheck_command(arguments);
+  if (arguments.command == "infer") return infer_command(arguments);
   if (arguments.command == "tune") return tune_command(arguments);
   if (arguments.command == "train" || arguments.command == "latency") hand_over("foretune-train", words.data());
   if (arguments.command == "bench") return bench_command(arguments, words);

@@ -1,7 +1,5 @@
 #include "collector/builds.hpp"
 
-#include <sched.h>
-
 #include <atomic>
 #include <future>
 #include <mutex>
@@ -10,17 +8,10 @@
 #include "collector/worker/messages.hpp"
 #include "kernels/compile/compiler.hpp"
 #include "kernels/launch/parameters.hpp"
+#include "predictor/base/parallel.hpp"
 
 namespace foretune {
-namespace {
-
-// Those that this process may use, which under a batch scheduler are fewer than the machine's.
-std::size_t usable_cores() {
-  cpu_set_t cores;
-  return ::sched_getaffinity(0, sizeof cores, &cores) == 0 ? static_cast<std::size_t>(CPU_COUNT(&cores)) : 1;
-}
-
-}  // namespace
+namespace {}  // namespace
 
 Builds::Builds(WorkerCommand command, const Kernel& kernel, std::int64_t architecture, BuildSettings settings)
     : command_(std::move(command)), kernel_(kernel), architecture_(architecture), settings_(std::move(settings)) {}

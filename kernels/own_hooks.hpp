@@ -16,6 +16,7 @@ namespace foretune {
   X(csr_spmm_matrices) X(csr_spmm_describe) X(csr_spmm_prepare)              \
   X(block_sparse_layers) X(block_sparse_prepare) \
   X(sparse24_layers)                                                         \
+  X(sparse_dnn_segments) X(sparse_dnn_describe) X(sparse_dnn_prepare)        \
   X(conv1d_signals)                                                          \
   X(sparse_conv3d_layers) X(sparse_conv3d_describe) X(sparse_conv3d_prepare)
 // clang-format on

@@ -1,14 +1,12 @@
 #include "model/teaching.hpp"
 
 #include <algorithm>
-#include <atomic>
-#include <future>
 #include <mutex>
 #include <numeric>
-#include <thread>
 
 #include "model/calibration.hpp"
 #include "model/initial_weights.hpp"
+#include "predictor/base/parallel.hpp"
 
 namespace foretune {
 namespace {
@@ -25,19 +23,13 @@ void side_by_side(std::size_t count, const FitProgress& progress,
                   const std::function<void(std::size_t, const FitProgress&)>& train_one) {
   std::mutex mutex;
   std::vector<double> done(count);
-  std::atomic<std::size_t> next = 0;
-  const auto work = [&] {
-    for (std::size_t i = next++; i < count; i = next++) {
-      train_one(i, [&](double own, double loss) {
-        const std::lock_guard lock(mutex);
-        done[i] = own;
-        progress(std::accumulate(done.begin(), done.end(), 0.0) / static_cast<double>(count), loss);
-      });
-    }
-  };
-  std::vector<std::future<void>> threads(std::clamp<std::size_t>(std::thread::hardware_concurrency(), 1, count));
-  for (std::future<void>& thread : threads) thread = std::async(std::launch::async, work);
-  for (std::future<void>& thread : threads) thread.get();
+  in_parallel(count, [&](std::size_t i) {
+    train_one(i, [&](double own, double loss) {
+      const std::lock_guard lock(mutex);
+      done[i] = own;
+      progress(std::accumulate(done.begin(), done.end(), 0.0) / static_cast<double>(count), loss);
+    });
+  });
 }
 
 std::vector<const Example*> those_of(const std::vector<Example>& examples,

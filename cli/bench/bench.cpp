@@ -4,6 +4,7 @@
 #include <set>
 
 #include "cli/bench/cases.hpp"
+#include "cli/bench/networks.hpp"
 #include "cli/bench/script_peers.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/console.hpp"
@@ -78,6 +79,10 @@ int bench(const Arguments& arguments, AskScript script) {
   const Kernel& kernel = target.runnable();
   if (!target.is_builtin)
     throw InputError("only built-in kernels have vendor peers; 'foretune compare --live' times a kernel of your own");
+  if (target.name == "sparse_dnn") {
+    bench_networks(arguments);
+    return 0;
+  }
   if (script == nullptr && has_pytorch_peers(target.name))
     note("PyTorch's peers are missing: python3, or $FORETUNE_PYTHON, has no PyTorch with CUDA");
   const std::vector<ListedProblem> problems = problems_to_time(target, arguments);

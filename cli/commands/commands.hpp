@@ -19,6 +19,7 @@ void export_command(const Arguments& arguments);
 void merge_command(const Arguments& arguments);
 /// These return the exit status.
 int recheck_command(const Arguments& arguments);
+int infer_command(const Arguments& arguments);
 int tune_command(const Arguments& arguments);
 int bench_command(const Arguments& arguments, std::span<char*> words);
 

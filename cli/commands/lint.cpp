@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <set>
-#include <thread>
 
 #include "cli/commands/commands.hpp"
 #include "cli/console.hpp"
@@ -10,6 +9,7 @@
 #include "collector/collector.hpp"
 #include "collector/sampling.hpp"
 #include "kernels/launch/driver.hpp"
+#include "predictor/base/parallel.hpp"
 #include "predictor/base/random.hpp"
 #include "predictor/space/census.hpp"
 #include "predictor/space/enumerate.hpp"
@@ -133,9 +133,8 @@ void lint_command(const Arguments& arguments) {
   const std::size_t swept =
       arguments.samples.value_or(arguments.problems.empty() ? default_sample_count : problems.size());
   const double gpu_seconds = survey.seconds_per_problem * static_cast<double>(swept);
-  const double compile_seconds =
-      seconds_per_binary * static_cast<double>(survey.units.size()) /
-      (arguments.jobs > 0 ? arguments.jobs : std::max(std::thread::hardware_concurrency(), 1U));
+  const double compile_seconds = seconds_per_binary * static_cast<double>(survey.units.size()) /
+                                 (arguments.jobs > 0 ? arguments.jobs : usable_cores());
   const std::vector<std::size_t>& counts = survey.valid_counts;
   std::vector<std::vector<std::string>> rows = {{"rule", "removes"}};
   Document rules = Document::table();

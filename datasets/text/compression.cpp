@@ -136,8 +136,8 @@ std::string compress_zstd(std::string_view bytes) {
   return compressed;
 }
 
-std::string read_input(const std::filesystem::path& path) {
-  return decompress(read_file(path, max_input_bytes), path.string());
+std::string read_input(const std::filesystem::path& path, std::uint64_t max_bytes) {
+  return decompress(read_file(path, max_bytes), path.string(), max_bytes);
 }
 
 std::string read_text(const std::filesystem::path& path) { return to_utf8(read_input(path)); }

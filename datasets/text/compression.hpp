@@ -16,7 +16,7 @@ std::string decompress(std::string bytes, const std::string& origin, std::uint64
 std::string compress_zstd(std::string_view bytes);
 
 /// A file's contents, decompressed.
-std::string read_input(const std::filesystem::path& path);
+std::string read_input(const std::filesystem::path& path, std::uint64_t max_bytes = max_input_bytes);
 /// The same, as UTF-8 with Unix line ends.
 std::string read_text(const std::filesystem::path& path);
 

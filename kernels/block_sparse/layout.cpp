@@ -89,6 +89,36 @@ void lay_out_bands(const TypedBlocks& matrix, Hook& hook) {
   }
 }
 
+void lay_out_strips(const TypedBlocks& matrix, Hook& hook) {
+  const std::int64_t strip = hook.integer("STRIP");
+  const std::int64_t band_size = hook.integer("TILE_N");
+  const std::int64_t band_words = hook.integer("band_words");
+  const std::int64_t band_bytes = hook.integer("band_steps") * band_size * 128;
+  const std::int64_t inputs = hook.integer("k");
+  const std::int64_t cell = std::min(matrix.block, strip);
+  const auto steps = hook.buffer<std::int32_t>("row_offsets");
+  const auto masks = hook.buffer<std::uint32_t>("places");
+  std::byte* const weights = hook.bytes("weights").data();
+  for (std::int64_t band = 0; band < std::ssize(steps); ++band) {
+    std::int64_t strips = 0;
+    for (const Cell& each : cells_of_band(matrix, cell, band * band_size / cell, band_size / cell)) {
+      const std::int64_t column = each.column * cell;
+      if (column >= inputs) continue;
+      std::uint32_t& word = masks[band * band_words + column / strip / 32];
+      const std::uint32_t bit = 1U << column / strip % 32;
+      if ((std::exchange(word, word | bit) & bit) == 0) ++strips;
+      for (std::int64_t i = 0; i < cell * cell; i += 8) {
+        const std::int64_t row = each.row_in_band * cell + i / cell;
+        const std::int64_t depth = (strips - 1) * strip + column % strip + i % cell;
+        std::memcpy(weights + band * band_bytes + depth / 64 * band_size * 128 + row / 8 * 1024 + depth % 64 * 16 +
+                        row % 8 * 16,
+                    each.corner + (i / cell * matrix.block + i % cell) * 2, 16);
+      }
+    }
+    steps[band] = static_cast<std::int32_t>((strips * strip + 63) / 64);
+  }
+}
+
 }  // namespace
 
 TypedBlocks::TypedBlocks(const BlockMatrix& matrix, ElementType type)
@@ -109,6 +139,7 @@ TypedBlocks::TypedBlocks(const BlockMatrix& matrix, ElementType type)
 
 void lay_out_blocks(const TypedBlocks& matrix, Hook& hook) {
   if (hook.integer("on_tensor") != 0) return lay_out_bands(matrix, hook);
+  if (hook.integer("is_warpgroup") != 0) return lay_out_strips(matrix, hook);
   std::ranges::copy(matrix.offsets, hook.buffer<std::int32_t>("row_offsets").begin());
   std::ranges::copy(matrix.columns, hook.buffer<std::int32_t>("places").begin());
   std::ranges::copy(matrix.values, hook.bytes("weights").begin());

@@ -17,7 +17,7 @@ struct TypedBlocks {
   std::vector<std::byte> values;
 };
 
-/// Writes what the hook's schedule reads: BSR for reduction.cu, or the bands of tensor.cu.
+/// Writes what the hook's schedule reads: BSR for reduction.cu, the bands of tensor.cu, or the strips of warpgroup.cu.
 void lay_out_blocks(const TypedBlocks& matrix, Hook& hook);
 
 }  // namespace foretune

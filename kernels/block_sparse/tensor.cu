@@ -136,21 +136,18 @@ extern "C" __global__ void __launch_bounds__(threads)
   commit_copies();
   wait_for_copies<0>();
   __syncthreads();
-  const auto exists = [&](int step) { return step < max_steps && entries[step * step_entries].mask != 0; };
+  int steps = 0;
+  for (int step = threadIdx.x % 32; steps == step / 32 * 32; step += 32)
+    steps += __popc(__ballot_sync(~0U, step < max_steps && entries[step * step_entries].mask != 0));
 
   Sums sums = {};
-#pragma unroll 1
-  for (int step = 1 - STAGES, stage = 0; step < 0 || exists(step); ++step) {
-    if (step >= 0) {
-      wait_for_copies<STAGES - 2>();
-      __syncthreads();
-    }
-    const int ahead = step + STAGES - 1;
-    if (exists(ahead))
-      load_step(shared + stage * stage_bytes, entries + ahead * step_entries, shape, cells, input, first_row);
-    commit_copies();
-    stage = stage + 1 == STAGES ? 0 : stage + 1;
-    if (step >= 0) multiply_step(sums, shared_address(shared) + stage * stage_bytes, entries + step * step_entries);
-  }
+  run_pipeline<STAGES>(
+      steps,
+      [&](int stage, int step) {
+        load_step(shared + stage * stage_bytes, entries + step * step_entries, shape, cells, input, first_row);
+      },
+      [&](int stage, int step) {
+        multiply_step(sums, shared_address(shared) + stage * stage_bytes, entries + step * step_entries);
+      });
   store_tile(sums, reinterpret_cast<float*>(shared), shape, output, first_row, blockIdx.x * TILE_N);
 }

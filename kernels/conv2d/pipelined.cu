@@ -131,7 +131,7 @@ extern "C" __global__ void __launch_bounds__(threads)
 
   const auto gather = gather_for({shape, phase, source, factor, tile_m * TILE_M, tile_n * TILE_N, group});
   WarpSums sums;
-  // One loop fills the pipeline and runs it. With a cold cache, every instruction has to come from memory too.
+  // This is `run_pipeline`, written out: through its lambdas, small tiles take up to twelve more registers.
 #pragma unroll 1
   for (int step = 1 - STAGES, stage = 0; step < steps; ++step) {
     if (step >= 0) {

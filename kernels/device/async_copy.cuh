@@ -22,6 +22,24 @@ DEVICE void wait_for_copies() {
   asm volatile("cp.async.wait_group %0;" ::"n"(Pending) : "memory");
 }
 
+// Runs a block's steps through a ring of `Stages`: `load(stage, step)` starts a step's copies, and `use(stage, step)`
+// follows once they have arrived.
+// One loop fills the pipeline and runs it, because with a cold cache every instruction has to come from memory too.
+template <int Stages, typename Load, typename Use>
+DEVICE void run_pipeline(int steps, Load load, Use use) {
+#pragma unroll 1
+  for (int step = 1 - Stages, stage = 0; step < steps; ++step) {
+    if (step >= 0) {
+      wait_for_copies<Stages - 2>();
+      __syncthreads();
+    }
+    if (step + Stages - 1 < steps) load(stage, step + Stages - 1);
+    commit_copies();
+    stage = stage + 1 == Stages ? 0 : stage + 1;
+    if (step >= 0) use(stage, step);
+  }
+}
+
 // Copies the numbers x to x + 7 of a line of 16-bit ones, with zeros for those that it lacks. `from` points at number
 // x, and is aligned to sixteen bytes.
 DEVICE void copy_clipped_async(void* to, const void* from, int x, int line_length) {

@@ -64,3 +64,11 @@ DEVICE void load_bytes(u32 to, const void* from, u32 bytes, Barrier done) {
                "l"(from), "r"(bytes), "r"(done.address)
                : "memory");
 }
+
+DEVICE void broadcast_bytes(u32 to, const void* from, u32 bytes, Barrier done, u16 blocks) {
+  asm volatile(
+      "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster [%0], [%1], %2, [%3], "
+      "%4;" ::"r"(to),
+      "l"(from), "r"(bytes), "r"(done.address), "h"(blocks)
+      : "memory");
+}

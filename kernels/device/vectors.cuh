@@ -57,12 +57,18 @@ DEVICE Vector<T, Count> load_vector(const T* from) {
   return vector;
 }
 
-template <int Count, typename T>
+// `Streaming` stores are the first to leave the cache.
+template <int Count, bool Streaming = false, typename T>
 DEVICE void store_vector(T* to, const Vector<T, Count>& vector) {
   using Word = decltype(word_of<sizeof(T) * Count>());
 #pragma unroll
-  for (int i = 0; i < sizeof vector / sizeof(Word); ++i)
-    reinterpret_cast<Word*>(to)[i] = reinterpret_cast<const Word*>(vector.at)[i];
+  for (int i = 0; i < sizeof vector / sizeof(Word); ++i) {
+    if constexpr (Streaming) {
+      __stcs(reinterpret_cast<Word*>(to) + i, reinterpret_cast<const Word*>(vector.at)[i]);
+    } else {
+      reinterpret_cast<Word*>(to)[i] = reinterpret_cast<const Word*>(vector.at)[i];
+    }
+  }
 }
 
 template <int Count, typename T>

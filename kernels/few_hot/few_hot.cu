@@ -1,5 +1,6 @@
 // A team of threads owns one chunk of one output row. Each thread has UNROLL table rows in flight, and asks for the
-// next indices before it uses them. Offsets and indices are not trusted: an entry out of range adds nothing.
+// next indices before it uses them. Going down all rows of one chunk first keeps that slice of the table in the cache.
+// Offsets and indices are not trusted: an entry out of range adds nothing.
 #include "kernels/device/divisor.cuh"
 #include "kernels/device/prefetch.cuh"
 #include "kernels/sparse/sharers.cuh"
@@ -7,16 +8,17 @@
 using Element = DTYPE;
 
 struct Shape {
-  int rows, table_rows, width, entries;
-  Divisor chunks;
+  int rows, table_rows, width, entries, goes_down;
+  Divisor line_teams;
 };
 
 extern "C" __global__ void __launch_bounds__(512, 1)
     few_hot(const Element* table, const int* offsets, const int* indices, const Element* weights, Element* output,
             const Sharing sharing, const Shape shape) {
   extern __shared__ float shared[];
-  const auto [row, chunk] = shape.chunks.divide(blockIdx.x * sharing.rows_per_block() + sharing.row_in_block());
-  const int column = (chunk * sharing.lanes() + sharing.lane()) * VECTOR;
+  const auto [line, place] = shape.line_teams.divide(blockIdx.x * sharing.rows_per_block() + sharing.row_in_block());
+  const int row = shape.goes_down ? place : line;
+  const int column = ((shape.goes_down ? line : place) * sharing.lanes() + sharing.lane()) * VECTOR;
   const bool exists = row < shape.rows && column < shape.width;
   const int2 range = exists ? int2{__ldg(offsets + row), __ldg(offsets + row + 1)} : int2{};
   prefetch_together(indices, 4 * smaller(shape.entries, 1 << 16));
@@ -48,5 +50,7 @@ extern "C" __global__ void __launch_bounds__(512, 1)
       sums[i % VECTOR] += to_float(scales[i / VECTOR]) * lines[i / VECTOR][i % VECTOR];
   }
   sharing.add_up(sums, shared);
-  if (exists && sharing.sharer() == 0) store_vector(output + static_cast<i64>(row) * shape.width + column, sums);
+  if (!exists || sharing.sharer() != 0) return;
+  store_vector<VECTOR, STREAM>(output + static_cast<i64>(row) * shape.width + column,
+                               Vector<Element, VECTOR>::from(sums));
 }

@@ -88,18 +88,10 @@ extern "C" __global__ void __launch_bounds__(threads)
   extern __shared__ __align__(128) char shared[];
   const int steps = ceil_div(shape.k, TILE_K);
   Sums sums = {};
-#pragma unroll 1
-  for (int step = 1 - STAGES, stage = 0; step < steps; ++step) {
-    if (step >= 0) {
-      wait_for_copies<STAGES - 2>();
-      __syncthreads();
-    }
-    if (step + STAGES - 1 < steps)
-      load_step(shared_address(shared) + stage * stage_bytes, shape, plates, input, step + STAGES - 1);
-    commit_copies();
-    stage = stage + 1 == STAGES ? 0 : stage + 1;
-    if (step >= 0) multiply_step(sums, shared + stage * stage_bytes);
-  }
+  run_pipeline<STAGES>(
+      steps,
+      [&](int stage, int step) { load_step(shared_address(shared) + stage * stage_bytes, shape, plates, input, step); },
+      [&](int stage, int) { multiply_step(sums, shared + stage * stage_bytes); });
 
   constexpr int pitch = TILE_N + 4;
   auto* tiles = reinterpret_cast<float*>(shared);
@@ -123,7 +115,7 @@ extern "C" __global__ void __launch_bounds__(threads)
 #pragma unroll
     for (int part = 0; part < depth_warps; ++part)
       add_vector(total, load_vector<4>(tiles + (part * TILE_M + row) * pitch + column));
-    Output{shape, result, wide_output != 0}.store_wide(total, (blockIdx.z * gridDim.y + blockIdx.y) * TILE_M + row,
-                                                       blockIdx.x * TILE_N + column);
+    Output{{result, shape.m, shape.n}, wide_output != 0}.store_wide(
+        total, (blockIdx.z * gridDim.y + blockIdx.y) * TILE_M + row, blockIdx.x * TILE_N + column);
   }
 }

@@ -122,9 +122,9 @@ extern "C" __global__ void __launch_bounds__(threads, 1)
       consumer.start([](int) { return 0.0F; });
       consumer.multiply(job.steps, index == first_job(), index + job_stride() >= walk.count,
                         [&](const char* stage) { multiply_stage(consumer, stage); });
-      if (!is_whole) return consumer.store_part(Output{shape, result}, job, walk.parts.value);
+      if (!is_whole) return consumer.store_part(Output{{result, shape.m, shape.n}}, job, walk.parts.value);
       if (side == right) {
-        consumer.store<fp16>(Output{shape, result}, job);
+        consumer.store<fp16>(Output{{result, shape.m, shape.n}}, job);
       } else {
         store_as_is(consumer, shape, result, job);
       }

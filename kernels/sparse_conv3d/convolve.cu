@@ -135,26 +135,19 @@ extern "C" __global__ void __launch_bounds__(threads)
   __syncthreads();
 
   const int steps = ceil_div(tap_count * shape.c.value, TILE_K);
-  const auto stage_of = [&](int step) {
-    return shared_address(shared) + static_cast<u32>(step) % STAGES * stage_bytes;
-  };
-  Sums sums = {};
-#pragma unroll 1
-  for (int ahead = 0; ahead < steps + STAGES - 1; ++ahead) {
-    const int step = ahead - (STAGES - 1);
-    if (step >= 0) {
-      wait_for_copies<STAGES - 2>();
-      __syncthreads();
-    }
-    if (ahead < steps) gather_step(stage_of(ahead), shape, lists, tap_count, input, weights, tile_n * TILE_N, ahead);
-    commit_copies();
-    // Where a step lies within one tap, a warp whose rows all lack it has nothing to add.
-    if (step >= 0 &&
-        (shape.c.value % TILE_K != 0 || (warp_mask >> lists.taps[shape.c.divide(step * TILE_K).quotient] & 1) != 0))
-      multiply_step(sums, stage_of(step));
-  }
-
   const int first_filter = tile_n * TILE_N;
+  Sums sums = {};
+  run_pipeline<STAGES>(
+      steps,
+      [&](int stage, int step) {
+        gather_step(shared_address(shared) + stage * stage_bytes, shape, lists, tap_count, input, weights, first_filter,
+                    step);
+      },
+      [&](int stage, int step) {
+        // Where a step lies within one tap, a warp whose rows all lack it has nothing to add.
+        if (shape.c.value % TILE_K != 0 || (warp_mask >> lists.taps[shape.c.divide(step * TILE_K).quotient] & 1) != 0)
+          multiply_step(sums, shared_address(shared) + stage * stage_bytes);
+      });
   write_rows(sums, reinterpret_cast<float*>(shared), [&](int row, int filter, const float(&values)[4]) {
     if (partials != nullptr)
       return store_four(partials + static_cast<i64>(first_row + row) * shape.k, first_filter + filter, values, shape);

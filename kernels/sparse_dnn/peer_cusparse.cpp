@@ -1,0 +1,133 @@
+// cuSPARSE has the sparse operand on the left, so the layers are transposed, and a neuron's rows lie together.
+#include "kernels/sparse_dnn/peer_cusparse.hpp"
+
+#include <chrono>
+
+#include "kernels/launch/helpers.hpp"
+#include "kernels/sparse/pattern.hpp"
+#include "kernels/sparse_dnn/live_rows.hpp"
+#include "kernels/vendor/peer_libraries.hpp"
+#include "predictor/base/parallel.hpp"
+
+namespace foretune {
+namespace {
+
+// cuSPARSE indexes a dense matrix with 32 bits.
+constexpr std::int64_t max_activations = std::int64_t{1} << 30;
+constexpr std::int64_t trial_layers = 24;
+
+struct Layer {
+  explicit Layer(const SparseMatrix& given) : outputs(given.cols), inputs(given.rows) {
+    std::vector<MatrixEntry> entries;
+    entries.reserve(given.values.size());
+    for (std::int32_t input = 0; input < given.rows; ++input) {
+      for (std::int32_t i = given.offsets[input]; i < given.offsets[input + 1]; ++i)
+        entries.push_back({given.columns[i], input, given.values[i]});
+    }
+    const SparseMatrix matrix = matrix_from_entries(outputs, inputs, std::move(entries));
+    const OwnedStream own = make_stream();
+    arrays = {to_device(bytes_of(matrix.offsets), own.get()), to_device(bytes_of(matrix.columns), own.get()),
+              to_device(bytes_of(matrix.values), own.get())};
+    described = created<cusparseSpMatDescr>(
+        cusparseDestroySpMat,
+        describe_csr(matrix, arrays[0].pointer(), arrays[1].pointer(), arrays[2].pointer(), CUDA_R_32F));
+  }
+
+  std::int64_t outputs, inputs;
+  std::array<DeviceMemory, 3> arrays;
+  std::shared_ptr<cusparseSpMatDescr> described;
+};
+
+class Network {
+ public:
+  Network(const SparseLayers& layers, LayerRule rule) : layers_(layers.count), rule_(rule) {
+    in_parallel(layers_.size(), [&, gpu = current_gpu()](std::size_t i) {
+      use_gpu(gpu);
+      layers_[i].emplace(layers.layer(static_cast<std::int64_t>(i)));
+    });
+    for (const auto& layer : layers_) widest_ = std::max({widest_, layer->inputs, layer->outputs});
+  }
+
+  std::int64_t batch_rows() const { return max_activations / widest_ - 32; }
+  LiveRows load(const SparseMatrix& input, std::int64_t first) const {
+    return {input,        first, std::min(first + batch_rows(), input.rows), widest_, LiveRows::Layout::by_neuron,
+            stream_.get()};
+  }
+
+  void run(LiveRows& rows, cusparseSpMMAlg_t algorithm, const std::vector<std::int64_t>& depths,
+           std::map<std::int64_t, Inference>& results) {
+    const auto start = std::chrono::steady_clock::now();
+    rows.start(1);
+    std::int64_t done = 0;
+    for (const std::int64_t depth : depths) {
+      for (std::int64_t look = done; done < depth && rows.rows() > 0; ++done) {
+        apply(*layers_[done], rows, algorithm);
+        if (done < look || done + 1 == depth) continue;
+        look = done + 1 + done / 8;
+        rows.count_live();
+        rows.drop_dead();
+      }
+      rows.count_live();
+      for (const std::int64_t name : rows.live_names()) results[depth].categories.push_back(name);
+      results[depth].seconds += std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+    }
+  }
+
+ private:
+  void apply(const Layer& layer, LiveRows& rows, cusparseSpMMAlg_t algorithm) {
+    const auto dense = [&](std::int64_t neurons, void* data) {
+      return created<cusparseDnMatDescr>(cusparseDestroyDnMat, [&](auto** out) {
+        return cusparseCreateDnMat(out, neurons, rows.padded_rows(), rows.padded_rows(), data, CUDA_R_32F,
+                                   CUSPARSE_ORDER_ROW);
+      });
+    };
+    const auto call = [&, from = dense(layer.inputs, rows.current()), to = dense(layer.outputs, rows.next())](
+                          auto function, auto* last) {
+      const float one = 1;
+      const float zero = 0;
+      require(function(cusparse_on(stream_.get()), CUSPARSE_OPERATION_NON_TRANSPOSE, CUSPARSE_OPERATION_NON_TRANSPOSE,
+                       &one, layer.described.get(), from.get(), &zero, to.get(), CUDA_R_32F, algorithm, last));
+    };
+    std::size_t bytes = 0;
+    call(cusparseSpMM_bufferSize, &bytes);
+    if (bytes > workspace_.size()) workspace_ = DeviceMemory(2 * bytes);
+    call(cusparseSpMM, workspace_.pointer());
+    const std::int64_t quads = layer.outputs * rows.padded_rows() / 4;
+    helper_kernel("kernels/sparse_dnn/peer.cu", "add_bias_and_clamp")
+        .launch(covering(quads), stream_.get(), rows.next(), quads, rule_.bias, rule_.cap);
+    rows.advance(layer.outputs);
+  }
+
+  std::vector<std::optional<Layer>> layers_;
+  LayerRule rule_;
+  std::int64_t widest_ = 0;
+  OwnedStream stream_ = make_stream();
+  DeviceMemory workspace_;
+};
+
+}  // namespace
+
+std::map<std::int64_t, Inference> infer_with_cusparse(const SparseLayers& layers, LayerRule rule,
+                                                      const SparseMatrix& input,
+                                                      const std::vector<std::int64_t>& depths) {
+  Network network(layers, rule);
+  std::map<double, cusparseSpMMAlg_t> by_time;
+  std::map<std::int64_t, Inference> results;
+  for (std::int64_t first = 0; first < input.rows; first += network.batch_rows()) {
+    LiveRows rows = network.load(input, first);
+    // The first of each algorithm's two trials loads its code.
+    for (std::size_t trial = 0; first == 0 && trial < 6; ++trial) {
+      const auto algorithm =
+          std::array{CUSPARSE_SPMM_CSR_ALG1, CUSPARSE_SPMM_CSR_ALG2, CUSPARSE_SPMM_CSR_ALG3}[trial / 2];
+      std::map<std::int64_t, Inference> tried;
+      network.run(rows, algorithm,
+                  {trial % 2 == 0 ? std::min<std::int64_t>(2, layers.count) : std::min(trial_layers, layers.count)},
+                  tried);
+      if (trial % 2 == 1) by_time[tried.begin()->second.seconds] = algorithm;
+    }
+    network.run(rows, by_time.begin()->second, depths, results);
+  }
+  return results;
+}
+
+}  // namespace foretune
