@@ -75,6 +75,7 @@ class Command {
         .timing()
         .compiling()
         .replay()
+        .devices()
         .option("--budget", a_.budget, "TIME", "Start no sweep after this long, such as 90s or 5m")
         .option("--measurements", a_.measurements, "N", "Start no sweep after this many measurements");
   }
@@ -115,6 +116,8 @@ void declare_commands(CLI::App& app, Arguments& a) {
   command("collect", "Time every valid configuration of each problem into a database")
       .kernel().db().required().collecting().device()
       .option("--shard", a.shard, "I/N", "Do only the I-th of N parts of the problems")
+      .option("--ray", a.ray, "ADDRESS", "Run the shards on this Ray cluster; 'auto' for the one that this machine is in")
+      .option("--shards", a.shards, "N", "With --ray, how many; four for each GPU if not given")
       .flag("--test", a.test, "These are test problems: never trained on, and swept twice. Alone, takes the shipped ones");
   command("train", "Train a model on a database's measurements")
       .kernel().db().option("--out", a.out, "MODEL", "The model file to write").required().device().cache().seed().training();
@@ -141,9 +144,12 @@ void declare_commands(CLI::App& app, Arguments& a) {
       .option("--model", a.model, "MODEL", "Build only what this model predicts; 'shipped' for the shipped one");
   command("export", "Write a kernel's measurements in another format")
       .kernel().option("LAYER", a.words, "FIELD=VALUE", "For vllm: the layer to predict a table for").db().device().cache()
-      .option("--format", a.format, "", "The format to write").required().among({"csv", "t4", "vllm", "archive"})
+      .option("--format", a.format, "", "The format to write").required().among({"csv", "t4", "vllm", "archive", "header"}).problems()
       .option("--out", a.out, "FILE", "The file to write").required()
-      .option("--model", a.model, "MODEL", "For vllm: the model that predicts; else one is trained on the database");
+      .option("--model", a.model, "MODEL", "For a header, or for vllm: the model that predicts");
+  command("report", "Write a page that shows how good a model is, and what the measurements say")
+      .option("KERNEL", a.kernel, "", "As for compare; else the model's, those of the database, or all built-in ones")
+      .db().model().device().cache().problems().option("--out", a.out, "FILE", "The HTML file to write").required();
   command("import", "Add another tuner's results to a database")
       .option("FILE", a.words, "", "Files, folders or tar archives, plain or compressed").required().db().required()
       .option("--format", a.format, "", "Recognised if not given").among({"csv", "miopen", "kernel-tuner", "t4", "vllm"})

@@ -37,6 +37,8 @@ struct Arguments {
   std::string budget;
   std::optional<std::size_t> measurements;
   std::string shard;
+  std::string ray;
+  std::size_t shards = 0;
   bool test = false;
   int gpu = 0;
   std::string timer;

@@ -4,6 +4,7 @@
 
 #include "collector/sampling.hpp"
 #include "datasets/shipped.hpp"
+#include "predictor/base/parallel.hpp"
 #include "predictor/base/text.hpp"
 
 namespace foretune {
@@ -70,9 +71,19 @@ std::vector<CollectTask> choose_tasks(const Target& target, const Station& stati
   return tasks;
 }
 
+// Of a run at the same time.
+void add_to(CollectReport& total, const CollectReport& other) {
+  for (const auto count : {&CollectReport::sweeps, &CollectReport::sweeps_done, &CollectReport::sweeps_found_complete,
+                           &CollectReport::sweeps_unavailable, &CollectReport::pairs, &CollectReport::short_pairs})
+    total.*count += other.*count;
+  for (const auto time : {&CollectReport::seconds, &CollectReport::compile_seconds, &CollectReport::short_seconds})
+    total.*time = std::max(total.*time, other.*time);
+  for (const auto& [outcome, count] : other.outcomes) total.outcomes[outcome] += count;
+}
+
 }  // namespace
 
-Collecting::Collecting(const Arguments& arguments) : arguments_(arguments) {
+Collecting::Collecting(const Arguments& arguments, Part part) : arguments_(arguments), part_(part) {
   const Target target = find_target(arguments);
   const Kernel kernel = kernel_to_measure(target, arguments);
   const Shard shard = parse_shard(arguments.shard);
@@ -95,7 +106,8 @@ Collecting::Collecting(const Arguments& arguments) : arguments_(arguments) {
   check_problems(*kernel.spec, device, listed);
   tasks_ = choose_tasks(target, station, listed, arguments);
   std::erase_if(tasks_, [&](const CollectTask& task) {
-    return problem_hash(*kernel.spec, task.problem.problem) % shard.count != shard.index;
+    const std::uint64_t hash = problem_hash(*kernel.spec, task.problem.problem);
+    return hash % shard.count != shard.index || hash / shard.count % part.count != part.index;
   });
 }
 
@@ -103,7 +115,7 @@ CollectReport Collecting::run(const std::vector<CollectTask>& tasks, const Colle
   const auto start = Clock::now();
   CollectSettings settings{limits, build_settings(arguments_)};
   settings.warn = note;
-  ProgressBar bar("collecting");
+  ProgressBar bar(part_.count == 1 ? "collecting" : fmt::format("collecting on GPU {}", arguments_.gpu));
   settings.progress = [&, deadline = limits.deadline](const CollectReport& report) {
     const std::size_t done = report.sweeps_done + report.sweeps_unavailable;
     const double of_sweeps =
@@ -128,9 +140,23 @@ CollectReport Collecting::run(const std::vector<CollectTask>& tasks, const Colle
 CollectReport collect(const Arguments& arguments) {
   CollectLimits limits;
   if (!arguments.budget.empty()) limits.deadline = Clock::now() + parse_duration(arguments.budget, "--budget");
-  limits.pairs = arguments.measurements.value_or(limits.pairs);
-  Collecting collecting(arguments);
-  return collecting.run(collecting.tasks(), limits);
+  const std::vector<int> gpus = chosen_gpus(arguments);
+  if (arguments.measurements) limits.pairs = (*arguments.measurements + gpus.size() - 1) / gpus.size();
+  if (arguments.replay.empty() && std::set(gpus.begin(), gpus.end()).size() < gpus.size())
+    throw InputError("--devices names a GPU twice, and two sweeps on one would spoil each other's times");
+  std::vector<CollectReport> reports(gpus.size());
+  in_parallel(
+      gpus.size(),
+      [&](std::size_t i) {
+        Arguments own = arguments;
+        own.gpu = gpus[i];
+        if (own.jobs == 0) own.jobs = (usable_cores() + gpus.size() - 1) / gpus.size();
+        Collecting collecting(own, {i, gpus.size()});
+        reports[i] = collecting.run(collecting.tasks(), limits);
+      },
+      gpus.size());
+  for (const CollectReport& other : std::span(reports).subspan(1)) add_to(reports.front(), other);
+  return reports.front();
 }
 
 std::string summary_of(const CollectReport& report) {

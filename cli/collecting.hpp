@@ -9,8 +9,13 @@ namespace foretune {
 
 class Collecting {
  public:
+  /// Which of the machine's GPUs that share the work this is.
+  struct Part {
+    std::size_t index, count;
+  };
+
   /// Checks the arguments and starts a worker. Throws InputError.
-  explicit Collecting(const Arguments& arguments);
+  explicit Collecting(const Arguments& arguments, Part part = {0, 1});
 
   const Station& station() const { return *station_; }
   /// They depend on the arguments alone, so that the same command, or another shard of it, draws the same problems.
@@ -21,11 +26,12 @@ class Collecting {
 
  private:
   Arguments arguments_;
+  Part part_;
   std::optional<Station> station_;
   std::vector<CollectTask> tasks_;
 };
 
-/// Everything that the arguments ask for, within --budget.
+/// Everything that the arguments ask for, within --budget, on each of --devices.
 CollectReport collect(const Arguments& arguments);
 std::string summary_of(const CollectReport& report);
 

@@ -1,5 +1,7 @@
 #include "cli/comparison.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cmath>
 #include <numeric>
@@ -120,6 +122,24 @@ std::optional<Foresight> foresight_of(std::vector<ComparedCase> cases) {
   return foresight;
 }
 
+std::vector<std::vector<std::string>> score_rows(const Comparison& comparison,
+                                                 const std::vector<std::pair<std::string, Score>>& more) {
+  std::vector<std::vector<std::string>> rows = {{"", "geomean", "5th percentile", "worst", "exact", "parameters"}};
+  const auto add = [&](const std::string& label, const Score& score) {
+    const auto share = [&](double Shares::*member) {
+      return score.shares ? fmt::format("{:.4f}", (*score.shares).*member) : "-";
+    };
+    rows.push_back({label, share(&Shares::geomean), share(&Shares::p5), share(&Shares::worst),
+                    fmt::format("{:.1f}%", 100 * score.exact), fmt::format("{:.1f}%", 100 * score.parameter_accuracy)});
+  };
+  add("model", comparison.model);
+  for (const auto& [label, score] : more) add(label, score);
+  add("best fixed configuration", comparison.best_fixed);
+  add("nearest measured problem", comparison.nearest);
+  if (comparison.remeasured) add("the same search, run again", *comparison.remeasured);
+  return rows;
+}
+
 Comparison compare(const Table& table, const std::vector<std::size_t>& scored, const std::vector<Predictor>& predictors,
                    const PredictOptions& options) {
   const Baselines baselines(table, baseline_pool(table, predictors));
@@ -167,7 +187,8 @@ Comparison compare(const Table& table, const std::vector<std::size_t>& scored, c
       remeasured.push_back(
           mark(table, sweep.remeasured, fastest(sweep.remeasured).configuration, table.configurations[sweep.winner]));
     comparison.cases.push_back({&sweep, ranked.front(), model.back().share,
-                                predictor.predict(to_record(*table.spec, sweep.problem), options).expected_share()});
+                                predictor.predict(to_record(*table.spec, sweep.problem), options).expected_share(),
+                                best_fixed.back().share, nearest.back().share});
   }
   comparison.model = score_of(model);
   comparison.best_of_top = score_of(best_of_top);

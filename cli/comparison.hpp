@@ -30,6 +30,8 @@ struct ComparedCase {
   Configuration predicted;
   std::optional<double> share;
   std::optional<double> expected_share;
+  std::optional<double> best_fixed_share = {};
+  std::optional<double> nearest_share = {};
 };
 
 /// How well the model knows its own errors.
@@ -56,6 +58,10 @@ struct Comparison {
   /// How often the model chose a configuration that failed on the problem. Each scores as the slowest that ran.
   std::size_t failed_choices = 0;
 };
+
+/// A header, the model's scores, any `more`, and the baselines'.
+std::vector<std::vector<std::string>> score_rows(const Comparison& comparison,
+                                                 const std::vector<std::pair<std::string, Score>>& more = {});
 
 /// Scores the sweeps at `scored`, which must be complete. `predictors` has one for each of the table's devices.
 Comparison compare(const Table& table, const std::vector<std::size_t>& scored, const std::vector<Predictor>& predictors,

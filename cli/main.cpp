@@ -21,8 +21,10 @@ int dispatch(const Arguments& arguments, std::span<char*> words) {
   static const std::map<std::string, void (*)(const Arguments&)> commands = {
       {"kernels", kernels_command}, {"collect", collect_command}, {"predict", predict_command},
       {"compare", compare_command}, {"compile", compile_command}, {"export", export_command},
-      {"merge", merge_command},     {"lint", lint_command},       {"import", import_command}};
+      {"merge", merge_command},     {"lint", lint_command},       {"import", import_command},
+      {"report", report_command}};
   if (arguments.command == "worker") return serve_as_worker();
+  if (!arguments.ray.empty()) collect_on_ray(arguments, words);
   if (arguments.command == "recheck") return recheck_command(arguments);
   if (arguments.command == "infer") return infer_command(arguments);
   if (arguments.command == "tune") return tune_command(arguments);
@@ -36,6 +38,7 @@ int dispatch(const Arguments& arguments, std::span<char*> words) {
 }  // namespace foretune
 
 int main(int count, char** words) {
+  ::unsetenv("FORETUNE_LOG_PROBLEMS");  // it is for applications, and this program may be reading that very file
   return foretune::run_program(count, words, [&](const foretune::Arguments& arguments) {
     return foretune::dispatch(arguments, {words, words + count});
   });

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include <cstdio>
 
@@ -27,6 +28,16 @@ std::string helper_program(const std::string& name) {
   if (std::filesystem::exists(path)) return path;
   throw Error(fmt::format("{} is missing. It is built where {} found; scripts/setup says more", path.string(),
                           name == "foretune-train" ? "LibTorch is" : "cuDNN, cuBLAS and cuSPARSE are"));
+}
+
+void become_script(const std::string& name, std::string first_argument, std::span<char*> words) {
+  const char* chosen = std::getenv("FORETUNE_PYTHON");
+  std::string python = chosen != nullptr ? chosen : "python3";
+  std::string script = helper_program(name);
+  std::vector<char*> command = {python.data(), script.data(), first_argument.data()};
+  command.insert(command.end(), words.begin(), words.end());
+  command.push_back(nullptr);
+  ::execvp(command[0], command.data());
 }
 
 std::int64_t peak_memory_bytes(Whose whose) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -14,6 +15,9 @@ int run_program(int count, const char* const* words, const std::function<int(con
 
 /// The path of a helper that lies beside the program. Throws Error, saying what it needs, if it was not built.
 std::string helper_program(const std::string& name);
+
+/// Replaces this process by a helper written in Python. Returns only if there is no Python.
+void become_script(const std::string& name, std::string first_argument, std::span<char*> words);
 
 enum class Whose : std::uint8_t { own, children };
 std::int64_t peak_memory_bytes(Whose whose);

@@ -1,6 +1,14 @@
 # Finds the libraries: first among those that scripts/setup put into .deps, then the system's.
 
-set(FORETUNE_DEPS ${PROJECT_SOURCE_DIR}/.deps CACHE PATH "Where scripts/setup installs what is missing")
+set(deps ${PROJECT_SOURCE_DIR}/.deps)
+if(DEFINED ENV{FORETUNE_DEPS})
+  set(deps $ENV{FORETUNE_DEPS})
+endif()
+set(FORETUNE_DEPS ${deps} CACHE PATH "Where scripts/setup installs what is missing")
+if(FORETUNE_INSTALL_DEPENDENCIES)
+  execute_process(COMMAND ${CMAKE_COMMAND} -E env FORETUNE_DEPS=${FORETUNE_DEPS} CXX=${CMAKE_CXX_COMPILER}
+                          ${PROJECT_SOURCE_DIR}/scripts/setup --libraries-only COMMAND_ERROR_IS_FATAL ANY)
+endif()
 list(APPEND CMAKE_PREFIX_PATH ${FORETUNE_DEPS}/libraries)
 
 # foretune_headers(name header [hint...]) makes the target foretune_deps::<name> for a library used by its headers.
@@ -24,7 +32,6 @@ function(foretune_linked name header libraries)
 endfunction()
 
 find_package(Threads REQUIRED)
-find_package(fmt 9 REQUIRED)
 foretune_headers(toml toml++/toml.h)
 
 # Only CUDA's headers are needed to build: the driver, NVRTC and CUPTI are opened when first used.
@@ -43,6 +50,7 @@ foretune_headers(nvrtc nvrtc.h ${cuda_includes})
 cmake_path(GET FORETUNE_nvrtc_INCLUDE PARENT_PATH FORETUNE_CUDA_ROOT)
 
 if(FORETUNE_TOOLS)
+  find_package(fmt 9 REQUIRED)
   foretune_headers(cupti cupti_activity.h ${cuda_includes} ${FORETUNE_CUDA_ROOT}/extras/CUPTI/include)
   foretune_headers(json nlohmann/json.hpp)
   foretune_headers(cli11 CLI/CLI.hpp)

@@ -12,6 +12,11 @@ if(PROJECT_IS_TOP_LEVEL)
   set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 endif()
 
+set(FORETUNE_ONLY_C_FUNCTIONS LINKER:--version-script=${CMAKE_CURRENT_LIST_DIR}/c_functions.map LINKER:--gc-sections)
+
+# The helpers that are written in Python, as they lie beside the command.
+set(FORETUNE_SCRIPTS ${PROJECT_BINARY_DIR}/foretune-pytorch-peers.py ${PROJECT_BINARY_DIR}/foretune-ray-collect.py)
+
 function(foretune_configure target)
   target_compile_features(${target} PUBLIC cxx_std_20)
   target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR})
@@ -29,6 +34,7 @@ function(foretune_library name)
   add_library(foretune_${name} STATIC ${ARGN})
   add_library(foretune::${name} ALIAS foretune_${name})
   foretune_configure(foretune_${name})
+  set_target_properties(foretune_${name} PROPERTIES EXPORT_NAME ${name})
   if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/include)
     target_include_directories(foretune_${name} PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
   endif()

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <set>
 
 #include "datasets/driver_log.hpp"
 #include "datasets/text/compression.hpp"
@@ -11,6 +12,7 @@
 #include "datasets/text/numbers.hpp"
 #include "foretune/error.hpp"
 #include "predictor/base/text.hpp"
+#include "predictor/problem_log.hpp"
 
 namespace foretune {
 namespace {
@@ -47,6 +49,7 @@ bool is_list_of_assignments(const Spec& spec, std::string_view text) {
   for (const std::string_view line : split(text.substr(0, 1 << 16), '\n')) {
     const std::vector<std::string> words = words_of(line);
     if (words.empty()) continue;
+    if (words.front().starts_with(kernel_label)) return true;
     const std::size_t equals = words.front().find('=');
     return equals != std::string::npos && (words.size() > 1 || find_field(spec, words.front().substr(0, equals)));
   }
@@ -55,13 +58,18 @@ bool is_list_of_assignments(const Spec& spec, std::string_view text) {
 
 std::vector<ListedProblem> parse_lines(const ListReader& reader, std::string_view text) {
   std::vector<ListedProblem> problems;
+  std::set<std::string_view> logged;
   std::size_t number = 0;
   for (const std::string_view line : split(text, '\n')) {
-    const std::vector<std::string> words = words_of(line);
+    std::vector<std::string> words = words_of(line);
     ++number;
-    if (!words.empty())
-      problems.push_back(
-          reader.bind_at(fmt::format("{}:{}", reader.origin, number), [&] { return parse_assignments(words); }));
+    if (words.empty()) continue;
+    if (words.front().starts_with(kernel_label)) {
+      if (words.front().substr(kernel_label.size()) != reader.spec.name || !logged.insert(line).second) continue;
+      words.erase(words.begin());
+    }
+    problems.push_back(
+        reader.bind_at(fmt::format("{}:{}", reader.origin, number), [&] { return parse_assignments(words); }));
   }
   return problems;
 }

@@ -12,7 +12,7 @@ std::optional<std::filesystem::path> shipped_file(const std::string& kernel, con
   if (!is_identifier(kernel)) return std::nullopt;
   // An installation, a build folder in the checkout, and a build folder elsewhere.
   for (const std::filesystem::path& folder :
-       {program_folder() / "../share/foretune/datasets", program_folder() / "../datasets/shipped",
+       {program_folder() / "../../share/foretune/datasets", program_folder() / "../datasets/shipped",
         std::filesystem::path(FORETUNE_SHIPPED)}) {
     std::error_code ignored;
     const std::filesystem::path file = (folder / kernel / name).lexically_normal();

@@ -7,5 +7,5 @@ foretune_embed(foretune_kernels kernel_files ${embedded})
 set_source_files_properties(launch/shared_library.cpp PROPERTIES COMPILE_DEFINITIONS "FORETUNE_CUDA_ROOT=\"${FORETUNE_CUDA_ROOT}\"")
 target_link_libraries(foretune_kernels
   PUBLIC foretune::predictor
-  PRIVATE foretune::spec_reader fmt::fmt Threads::Threads ${CMAKE_DL_LIBS}
+  PRIVATE foretune::spec_reader Threads::Threads ${CMAKE_DL_LIBS}
           $<BUILD_INTERFACE:foretune_deps::cuda> $<BUILD_INTERFACE:foretune_deps::nvrtc>)

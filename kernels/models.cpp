@@ -1,10 +1,9 @@
 #include "kernels/models.hpp"
 
-#include <fmt/core.h>
-
 #include "foretune/gpu.hpp"
 #include "kernels/embedded.hpp"
 #include "kernels/launch/driver.hpp"
+#include "predictor/base/text.hpp"
 #include "predictor/spec/launch_digest.hpp"
 
 namespace foretune {
@@ -24,7 +23,7 @@ std::string difference(Evaluator& then, Evaluator& now, const Configuration& con
 Models shipped_models(std::string_view kernel) {
   Models models;
   for (const EmbeddedFile& file : kernel_files()) {
-    if (file.path.starts_with(fmt::format("kernels/{}/", kernel)) && file.path.ends_with(".ftm")) {
+    if (file.path.starts_with(concat("kernels/", kernel, "/")) && file.path.ends_with(".ftm")) {
       models.push_back(decode_model(file.bytes, std::string(file.path)));
     }
   }
@@ -39,10 +38,10 @@ std::shared_ptr<const Model> closest_model(const Models& models, const Device& d
 
 void check_model_matches(const Model& model, const Spec& spec) {
   if (model.spec->name != spec.name)
-    throw InputError(fmt::format("the model is for {}, not {}", model.spec->name, spec.name));
+    throw InputError(concat("the model is for ", model.spec->name, ", not ", spec.name));
   if (model.spec->document.encode() == spec.document.encode()) return;
   const auto stale = [&](const std::string& reason) {
-    return InputError(fmt::format("the model no longer matches {}: {}. Collect and train again", spec.origin, reason));
+    return InputError(concat("the model no longer matches ", spec.origin, ": ", reason, ". Collect and train again"));
   };
   if (model.spec->launches.empty() != spec.launches.empty()) throw stale("only one of them describes launches");
   Evaluator then(*model.spec, model.devices.front());
@@ -58,7 +57,7 @@ void check_model_matches(const Model& model, const Spec& spec) {
       const std::string reason = difference(then, now, configuration);
       if (!reason.empty())
         throw stale(
-            fmt::format("for {}, {} {}", describe(*model.spec, problem), describe(*model.spec, configuration), reason));
+            concat("for ", describe(*model.spec, problem), ", ", describe(*model.spec, configuration), " ", reason));
     }
   }
 }
@@ -69,7 +68,7 @@ Device current_device() { return gpu_properties(current_gpu()); }
 
 Predictor builtin_predictor(std::string_view kernel, const std::optional<Device>& device) {
   const Models models = shipped_models(Kernel::builtin(kernel).spec->name);
-  if (models.empty()) throw InputError(fmt::format("no model ships for {}", kernel));
+  if (models.empty()) throw InputError(concat("no model ships for ", kernel));
   const Device target = device ? *device : has_gpu() ? current_device() : models.front()->devices.front();
   return {closest_model(models, target), target};
 }

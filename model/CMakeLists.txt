@@ -1,15 +1,20 @@
-# LibTorch's headers bring their own fmt, so only the sources in torch/ see them, and those do not use fmt.
-file(GLOB sources CONFIGURE_DEPENDS torch/*.cpp)
-foretune_library(model_torch ${sources})
-target_compile_options(foretune_model_torch PRIVATE -O1)
-target_compile_definitions(foretune_model_torch PRIVATE "FORETUNE_TORCH_LIBRARIES=\"${FORETUNE_TORCH_LIBRARIES}\"")
-target_link_libraries(foretune_model_torch PRIVATE foretune::model_data foretune_deps::torch ${CMAKE_DL_LIBS})
-target_link_libraries(foretune_model_torch PUBLIC foretune::predictor)
-
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "/(train|teaching|covering)\\.cpp$")
 foretune_library(model_data ${sources})
 target_link_libraries(foretune_model_data PUBLIC foretune::predictor)
 
+# It also needs model_torch, which a wheel compiles later.
 foretune_library(model train.cpp teaching.cpp covering.cpp)
-target_link_libraries(foretune_model PUBLIC foretune::datasets foretune::model_data foretune::model_torch Threads::Threads)
+target_link_libraries(foretune_model PUBLIC foretune::datasets foretune::model_data Threads::Threads)
+if(SKBUILD)
+  return()
+endif()
+
+# LibTorch's headers bring their own fmt, so only the sources in torch/ see them, and those do not use fmt.
+include(LibTorch)
+set(FORETUNE_TORCH_LIBRARIES ${FORETUNE_TORCH_LIBRARIES} PARENT_SCOPE)
+file(GLOB sources CONFIGURE_DEPENDS torch/*.cpp)
+foretune_library(model_torch ${sources})
+target_compile_options(foretune_model_torch PRIVATE -O1)
+target_compile_definitions(foretune_model_torch PRIVATE "FORETUNE_TORCH_LIBRARIES=\"${FORETUNE_TORCH_LIBRARIES}\"")
+target_link_libraries(foretune_model_torch PUBLIC foretune::predictor PRIVATE foretune::model_data foretune_deps::torch ${CMAKE_DL_LIBS})

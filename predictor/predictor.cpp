@@ -10,6 +10,7 @@
 #include "predictor/choice_details.hpp"
 #include "predictor/decoder.hpp"
 #include "predictor/field_cache.hpp"
+#include "predictor/problem_log.hpp"
 
 namespace foretune {
 namespace {
@@ -61,6 +62,7 @@ std::vector<Problem> spread_over_batches(const Spec& spec, const Record& fields,
 struct Predictor::State {
   explicit State(Decoder bound) : decoder(std::move(bound)) {}
   Decoder decoder;
+  ProblemLog log;
   FieldCache<Choice> cache = {};
   mutable std::mutex mutex = {};
   mutable std::map<Problem, Configuration> tried = {};
@@ -73,6 +75,7 @@ struct Predictor::State {
 
   Choice choose(std::span<const Field> fields, const PredictOptions& options) const {
     const Problem problem = bind_problem(*decoder.model().spec, fields);
+    log.add(*decoder.model().spec, problem);
     const std::optional<Configuration> winner = tried_winner(problem);
     return decoder.choose(problem, options, nullptr, winner ? &*winner : nullptr);
   }

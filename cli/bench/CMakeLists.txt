@@ -21,4 +21,3 @@ target_include_directories(foretune-bench SYSTEM PRIVATE ${FORETUNE_cudnn_INCLUD
 target_link_libraries(foretune-bench PRIVATE foretune::cli ${peer_libraries})
 # PyTorch, in the same process, has its own fmt.
 target_link_options(foretune-bench PRIVATE LINKER:--exclude-libs,ALL LINKER:--no-undefined)
-configure_file(pytorch_peers.py ${PROJECT_BINARY_DIR}/foretune-pytorch-peers.py COPYONLY)

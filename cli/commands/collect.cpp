@@ -3,8 +3,17 @@
 #include "cli/collecting.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/program.hpp"
+#include "datasets/shipped.hpp"
 
 namespace foretune {
+
+void collect_on_ray(const Arguments& arguments, std::span<char*> words) {
+  if (!arguments.shard.empty() || !arguments.devices.empty())
+    throw InputError("with --ray, Ray places the shards, so --shard and --devices do not apply");
+  kernel_to_measure(find_target(arguments), arguments);
+  become_script("foretune-ray-collect.py", program_folder() / "foretune", words.subspan(1));
+  throw InputError("--ray needs python3, or $FORETUNE_PYTHON: " + system_error_text());
+}
 
 void collect_command(const Arguments& arguments) {
   const CollectReport report = collect(arguments);

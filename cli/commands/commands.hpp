@@ -17,6 +17,8 @@ void lint_command(const Arguments& arguments);
 void import_command(const Arguments& arguments);
 void export_command(const Arguments& arguments);
 void merge_command(const Arguments& arguments);
+void report_command(const Arguments& arguments);
+[[noreturn]] void collect_on_ray(const Arguments& arguments, std::span<char*> words);
 /// These return the exit status.
 int recheck_command(const Arguments& arguments);
 int infer_command(const Arguments& arguments);

@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "cli/commands/commands.hpp"
+#include "cli/configuration_header.hpp"
 #include "cli/console.hpp"
 #include "cli/inputs.hpp"
 #include "cli/program.hpp"
@@ -9,6 +10,8 @@
 #include "datasets/exchange/formats.hpp"
 #include "datasets/store/archive.hpp"
 #include "predictor/base/text.hpp"
+#include "predictor/choice_details.hpp"
+#include "predictor/space/enumerate.hpp"
 
 namespace foretune {
 namespace {
@@ -44,9 +47,32 @@ std::string predicted_table(const Target& target, Arguments arguments, std::stri
   return export_vllm(name.fields, [&](const Record& problem) { return predictor.predict(problem).configuration(); });
 }
 
+// All that the model can answer, its fallback included; or with --problems, only what it answers for those.
+std::string header_of(const Target& target, const Arguments& arguments) {
+  check_output(arguments.out, {arguments.model, arguments.problems, arguments.kernel});
+  const Models models = require_models(target, arguments.model);
+  const Predictor predictor = make_predictor(models, choose_device(arguments, models));
+  const Model& model = predictor.model();
+  Evaluator evaluator(*model.spec, predictor.device());
+  std::vector<Configuration> configurations;
+  if (!arguments.problems.empty()) {
+    for (const ListedProblem& listed : read_problems(*model.spec, arguments.problems, note, target.describer()))
+      configurations.push_back(predictor.predict(to_record(*model.spec, listed.problem)).details().configuration);
+  } else {
+    configurations = model.configurations;
+    if (configurations.empty()) throw InputError("a model of winners can answer any configuration, so give --problems");
+    for (const Problem& problem : model.examples) {
+      evaluator.set_problem(problem);
+      if (const auto fallback = default_configuration(evaluator); fallback && model.default_is_sound)
+        configurations.push_back(*fallback);
+    }
+  }
+  return configuration_header(*model.spec, configurations);
+}
+
 std::string measurements_as(const Target& target, const Arguments& arguments) {
-  if (!arguments.words.empty() || !arguments.model.empty())
-    throw InputError("a model and a problem belong to --format vllm");
+  if (!arguments.words.empty() || !arguments.model.empty() || !arguments.problems.empty())
+    throw InputError("a model and problems belong to --format vllm or header");
   const Store store = open_measurements(target, arguments);
   check_output(arguments.out, {store.origin()});
   const std::vector<Series> series = select_series(store, target.name, selection_of(arguments));
@@ -60,8 +86,9 @@ std::string measurements_as(const Target& target, const Arguments& arguments) {
 void export_command(const Arguments& arguments) {
   const Target target = find_target(arguments);
   std::string out = arguments.out;
-  const std::string bytes =
-      arguments.format == "vllm" ? predicted_table(target, arguments, out) : measurements_as(target, arguments);
+  const std::string bytes = arguments.format == "vllm"     ? predicted_table(target, arguments, out)
+                            : arguments.format == "header" ? header_of(target, arguments)
+                                                           : measurements_as(target, arguments);
   publish_file(out, bytes);
   if (arguments.json) return print_json(Document::table({{"file", out}, {"bytes", bytes.size()}}));
   fmt::print("wrote {} ({} bytes)\n", out, bytes.size());

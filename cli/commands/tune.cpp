@@ -41,6 +41,8 @@ void train_with(Arguments arguments, const std::string& from, const std::string&
 // Returns whether there is anything to compare the new model with.
 bool tune_from_model(Arguments& step) {
   constexpr double kept_out = 0.2;
+  if (!step.devices.empty())
+    throw InputError("with --from and a budget, each round waits for the last, so give one --gpu");
   step.holdout = step.holdout.value_or(kept_out);
   const Retuned retuned =
       retune(step, [&](const std::string& from, const std::string& device) { train_with(step, from, device); });

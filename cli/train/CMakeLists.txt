@@ -1,3 +1,10 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-foretune_program(foretune-train ${sources})
-target_link_libraries(foretune-train PRIVATE foretune::cli foretune::model)
+if(SKBUILD)
+  # All of the program but model/torch, which needs some of what the rest does not.
+  add_library(foretune-trainer SHARED ${sources} $<TARGET_OBJECTS:foretune_model_data> $<TARGET_OBJECTS:foretune_predictor>)
+  foretune_configure(foretune-trainer)
+  target_link_libraries(foretune-trainer PRIVATE foretune::cli foretune::model)
+else()
+  foretune_program(foretune-train ${sources})
+  target_link_libraries(foretune-train PRIVATE foretune::cli foretune::model foretune::model_torch)
+endif()

@@ -1,6 +1,5 @@
 #include "kernels/launch/driver.hpp"
-
-#include <fmt/core.h>
+#include "predictor/base/text.hpp"
 
 #include <array>
 
@@ -17,7 +16,7 @@ std::string error_text(const Driver& driver, CUresult result) {
   const char* meaning = "";
   driver.cuGetErrorName(result, &name);
   driver.cuGetErrorString(result, &meaning);
-  return fmt::format("{} ({})", meaning != nullptr ? meaning : "", name != nullptr ? name : "unknown error");
+  return concat(meaning != nullptr ? meaning : "", " (", name != nullptr ? name : "unknown error", ")");
 }
 
 Loaded load() {
@@ -28,7 +27,7 @@ Loaded load() {
     FORETUNE_DRIVER_FUNCTIONS(FORETUNE_BIND_FUNCTION)
     library->bind(table.stream_capture_info, "cuStreamGetCaptureInfo_v2");
   } catch (const Error& error) {
-    return {{}, fmt::format("the NVIDIA driver is too old for CUDA {}: {}", CUDA_VERSION / 1000, error.what())};
+    return {{}, concat("the NVIDIA driver is too old for CUDA ", CUDA_VERSION / 1000, ": ", error.what())};
   }
   if (const CUresult result = table.cuInit(0); result != CUDA_SUCCESS) return {{}, error_text(table, result)};
   return {table, std::nullopt};
@@ -41,7 +40,7 @@ const Loaded& loaded() {
 
 CUdevice device_at(int ordinal) {
   if (ordinal < 0 || ordinal >= gpu_count())
-    throw InputError(fmt::format("there is no GPU {}; this machine has {}", ordinal, gpu_count()));
+    throw InputError(concat("there is no GPU ", ordinal, "; this machine has ", gpu_count()));
   CUdevice device = 0;
   check(cuda().cuDeviceGet(&device, ordinal), "finding the GPU");
   return device;
@@ -58,7 +57,7 @@ const Driver& cuda() {
 std::optional<std::string> why_no_gpu() { return loaded().failure; }
 
 CudaError::CudaError(CUresult result, std::string_view action)
-    : Error(fmt::format("{}: {}", action, error_text(cuda(), result))), result_(result) {}
+    : Error(concat(action, ": ", error_text(cuda(), result))), result_(result) {}
 
 int gpu_count() {
   int count = 0;
@@ -93,7 +92,7 @@ Device gpu_properties(int ordinal) {
 std::string driver_version() {
   int version = 0;
   check(cuda().cuDriverGetVersion(&version), "reading the driver's version");
-  return fmt::format("CUDA {}.{}", version / 1000, version % 1000 / 10);
+  return concat("CUDA ", version / 1000, ".", version % 1000 / 10);
 }
 
 void use_gpu(int ordinal) {

@@ -1,14 +1,13 @@
 #include "kernels/launch/parameters.hpp"
 
 #include <cuda.h>
-#include <fmt/core.h>
-
 #include <array>
 #include <bit>
 #include <cstring>
 
 #include "foretune/error.hpp"
 #include "kernels/launch/elements.hpp"
+#include "predictor/base/text.hpp"
 
 namespace foretune {
 namespace {
@@ -54,15 +53,15 @@ std::string pack_value(const ValueArgument& argument, const Evaluator& evaluator
 std::size_t buffer_bytes(const Argument& argument, const Evaluator& evaluator) {
   const std::int64_t size = evaluator.integer(argument.buffer()->size);
   if (size < 0 || size > max_buffer_elements)
-    throw InputError(fmt::format("{}: the size of {} is {}", evaluator.spec().name, argument.name, size));
+    throw InputError(concat(evaluator.spec().name, ": the size of ", argument.name, " is ", size));
   return static_cast<std::size_t>(size) * size_of(evaluator.element_type(argument.buffer()->type));
 }
 
 void check_parameters(const LaunchSpec& launch, const FunctionFacts& facts, const Evaluator& evaluator) {
   const Spec& spec = evaluator.spec();
   if (facts.parameter_bytes.size() != launch.arguments.size()) {
-    throw InputError(fmt::format("{}: {} has {} parameters, but the spec passes {} arguments", spec.origin,
-                                 launch.function, facts.parameter_bytes.size(), launch.arguments.size()));
+    throw InputError(concat(spec.origin, ": ", launch.function, " has ", facts.parameter_bytes.size(),
+                            " parameters, but the spec passes ", launch.arguments.size(), " arguments"));
   }
   for (std::size_t i = 0; i < launch.arguments.size(); ++i) {
     const Argument& argument = spec.arguments[launch.arguments[i]];
@@ -70,9 +69,9 @@ void check_parameters(const LaunchSpec& launch, const FunctionFacts& facts, cons
                               : argument.buffer() != nullptr ? sizeof(CUdeviceptr)
                                                              : sizeof(CUtensorMap);
     if (bytes == facts.parameter_bytes[i]) continue;
-    throw InputError(
-        fmt::format("{}: parameter {} of {} has {} bytes, but the argument {} has {}; check its type and the order",
-                    spec.origin, i + 1, launch.function, facts.parameter_bytes[i], argument.name, bytes));
+    throw InputError(concat(spec.origin, ": parameter ", i + 1, " of ", launch.function, " has ",
+                            facts.parameter_bytes[i], " bytes, but the argument ", argument.name, " has ", bytes,
+                            "; check its type and the order"));
   }
 }
 

@@ -39,9 +39,12 @@ std::vector<std::string> toolkit_library_paths(const std::string& name) {
   // The major version of the headers that this was built with, since structures differ between major versions.
   const std::string file = concat("lib", name, ".so.", CUDA_VERSION / 1000);
   std::vector<std::string> paths;
-  const auto add_root = [&](const char* root) {
-    if (root == nullptr) return;
-    for (const char* folder : {"/lib64/", "/lib/", "/extras/CUPTI/lib64/"}) paths.push_back(concat(root, folder, file));
+  const auto add_root = [&](const char* roots) {
+    if (roots == nullptr) return;
+    for (const std::string_view root : split(roots, ':')) {
+      for (const char* folder : {"/lib64/", "/lib/", "/extras/CUPTI/lib64/"})
+        paths.push_back(concat(root, folder, file));
+    }
   };
   add_root(std::getenv("FORETUNE_CUDA"));
   add_root(FORETUNE_CUDA_ROOT);

@@ -101,9 +101,9 @@ Arranged layers_for(const Hook& hook) {
 }  // namespace
 
 void sparse_dnn_segments(Hook& hook) {
-  constexpr double max_products = 4e9;
-  constexpr double max_activations = 8e7;
-  constexpr double max_weights = 5e6;
+  constexpr double max_products = 2e9;
+  constexpr double max_activations = 4e7;
+  constexpr double max_weights = 3e6;
   Random random(hook.seed());
   const double kind = random.uniform();
   const bool is_pruned = kind < 0.3;
@@ -141,6 +141,8 @@ void sparse_dnn_segments(Hook& hook) {
                 {"fan_in", std::llround(fan_in)},
                 {"longest", std::llround(std::clamp(static_cast<double>(std::min(inputs, outputs)), fan_in, longest))},
                 {"exact", !is_pruned && random.chance(0.6)}});
+  // Where the bias all but kills the rows, what is left of them is mostly rounding, and cannot be verified.
+  hook.set_real("bias", layers > 12 ? -2 : -16);
   hook.set_real("dense_share", std::round(20 * dense_share) / 20);
   hook.set_real("sharing", dense_share == 1 ? 1 : std::round(20 * sharing) / 20);
 }
@@ -160,8 +162,12 @@ void sparse_dnn_prepare(Hook& hook) {
   std::int32_t* offsets = hook.buffer<std::int32_t>("offsets").data();
   std::int32_t* const columns = hook.buffer<std::int32_t>("columns").data();
   float* const values = hook.buffer<float>("values").data();
-  for (const SparseMatrix& layer : made_once<Arranged>(hook, layers_for)) {
-    weights = std::ranges::copy(encode_layer(layer, hook.integer("THRESHOLD")), weights).out;
+  const Arranged& layers = made_once<Arranged>(hook, layers_for);
+  std::string encoded;
+  for (std::size_t i = 0; i < layers.size(); ++i) {
+    const SparseMatrix& layer = layers[i];
+    if (i == 0 || layer != layers[i - 1]) encoded = encode_layer(layer, hook.integer("THRESHOLD"));
+    weights = std::ranges::copy(encoded, weights).out;
     const std::int32_t first = *offsets;
     std::ranges::copy(layer.columns, columns + first);
     std::ranges::copy(layer.values, values + first);

@@ -1,0 +1,23 @@
+// What a table of measurements says about its parameters.
+#pragma once
+
+#include "datasets/table.hpp"
+
+namespace foretune {
+
+struct Importance {
+  std::size_t parameter;
+  /// The value that it is best held at.
+  std::uint16_t value;
+  /// With timings, the share of optimum that is lost by holding it there while the others are tuned. A problem for
+  /// which that value is not valid loses nothing. Without timings, the share of winners that have another value.
+  double loss;
+};
+
+/// The most important first.
+std::vector<Importance> rank_parameters(const Table& table);
+
+/// The numeric fields that vary, those that best tell apart the winners' values of `parameter` first.
+std::vector<std::size_t> telling_fields(const Table& table, std::size_t parameter);
+
+}  // namespace foretune

@@ -1,0 +1,6 @@
+cmake_minimum_required(VERSION 3.24)
+project(normalise LANGUAGES CXX)
+find_package(foretune REQUIRED COMPONENTS kernels)
+find_package(CUDAToolkit REQUIRED)
+add_executable(normalise main.cpp)
+target_link_libraries(normalise PRIVATE foretune::kernels CUDA::cudart_static)

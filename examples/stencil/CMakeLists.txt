@@ -1,0 +1,7 @@
+cmake_minimum_required(VERSION 3.25.2)
+project(diffuse LANGUAGES CXX CUDA)
+find_package(foretune REQUIRED)
+add_executable(diffuse main.cu)
+target_compile_features(diffuse PRIVATE cuda_std_20)
+target_link_libraries(diffuse PRIVATE foretune::predictor)
+foretune_embed_model(diffuse stencil_model stencil.ftm)

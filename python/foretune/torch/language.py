@@ -1,0 +1,85 @@
+"""The two ends of a language model."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from foretune._native import InputError
+from foretune.torch._bridge import TYPE_CODES, address, call, operator, require
+
+FLOATS = (torch.float32, torch.float16)
+INDICES = (torch.int32, torch.int64)
+
+
+def _allocate_top(logits: Tensor, n: int, log: bool, scores: Tensor | None) -> tuple[Tensor, Tensor]:
+    require("the logits", logits, [None] * (max(logits.dim(), 1) if scores is None else 3), FLOATS, logits.device)
+    if scores is not None:
+        require("the scores", scores, logits.shape[:2], [torch.float32], logits.device)
+    if n < 1:
+        raise InputError(f"n is {n}; it must be from 1 to 256")
+    shape = (*logits.shape[: -1 if scores is None else 1], n)
+    return logits.new_empty(shape, dtype=torch.float32), logits.new_empty(shape, dtype=torch.int32)
+
+
+def _launch_top(outputs: Any, logits: Tensor, n: int, log: bool, scores: Tensor | None) -> None:
+    vocabulary = logits.shape[-1]
+    lines = logits.reshape(logits.shape[:-1].numel(), vocabulary)
+    if lines.stride(1) != 1 or lines.stride(0) < vocabulary:
+        lines = lines.contiguous()
+    beams = 1 if scores is None else logits.shape[1]
+    pitch = 0 if lines.is_contiguous() else lines.stride(0)
+    tensors = (lines, *outputs, None if scores is None else scores.contiguous())
+    shape = (outputs[0].numel() // n, vocabulary, n, beams, TYPE_CODES[logits.dtype], log, pitch)
+    call(b"softmax_topn", logits.device, *map(address, tensors), *shape)
+
+
+_softmax_topn = operator(
+    "softmax_topn(Tensor logits, int n, bool log, Tensor? scores) -> (Tensor, Tensor)", _allocate_top, _launch_top
+)
+
+
+def softmax_topn(logits: Tensor, n: int, log: bool = False, scores: Tensor | None = None) -> tuple[Tensor, Tensor]:
+    """The n largest probabilities along the last axis, in fp32 and best first, and their int32 indices.
+
+    With `scores` of [sentences, beams] it is a beam-search step over logits of [sentences, beams, vocabulary]. Each
+    score is added to its beam's log-probabilities, and an index is beam * vocabulary + token.
+    """
+    values, indices = _softmax_topn(logits, n, log, scores)
+    return values, indices
+
+
+def _allocate_bags(table: Tensor, offsets: Tensor, indices: Tensor, weights: Tensor | None) -> Tensor:
+    require("the table", table, [None, None], FLOATS, table.device)
+    require("the offsets", offsets, [None], INDICES, table.device)
+    require("the indices", indices, [None], INDICES, table.device)
+    if weights is not None:
+        require("the weights", weights, indices.shape, [table.dtype], table.device)
+    if offsets.shape[0] == 0:
+        raise InputError("there must be an offset for each row, and one more")
+    return table.new_empty((offsets.shape[0] - 1, table.shape[1]))
+
+
+def _narrow(numbers: Tensor) -> Tensor:
+    """What was out of range stays so."""
+    return numbers.contiguous() if numbers.dtype == torch.int32 else numbers.clamp(-1, 2**31 - 1).int().contiguous()
+
+
+def _launch_bags(output: Tensor, table: Tensor, offsets: Tensor, indices: Tensor, weights: Tensor | None) -> None:
+    scales = None if weights is None else weights.contiguous()
+    tensors = (table.contiguous(), _narrow(offsets), _narrow(indices), scales, output)
+    shape = (output.shape[0], indices.shape[0], *table.shape, TYPE_CODES[table.dtype])
+    call(b"few_hot", table.device, *map(address, tensors), *shape)
+
+
+_few_hot = operator(
+    "few_hot(Tensor table, Tensor offsets, Tensor indices, Tensor? weights) -> Tensor", _allocate_bags, _launch_bags
+)
+
+
+def few_hot(table: Tensor, offsets: Tensor, indices: Tensor, weights: Tensor | None = None) -> Tensor:
+    """Row i is the sum of weights[j] * table[indices[j]] for j in range(offsets[i], offsets[i + 1]).
+
+    int32 offsets and indices need no copy. One that is out of range adds nothing.
+    """
+    return _few_hot(table, offsets, indices, weights)
