@@ -124,7 +124,8 @@ Table launches() {
            [](Call& call) {
              const auto [table, offsets, indices, weights, output] = call.pointers<5>();
              few_hot(table, static_cast<std::int32_t*>(offsets), static_cast<std::int32_t*>(indices), weights, output,
-                     {call.integer(), call.integer(), call.integer(), call.integer(), call.type()}, call.stream);
+                     {call.integer(), call.integer(), call.integer(), call.integer(), call.type(), call.real()},
+                     call.stream);
            }},
           {"csr_spmm",
            [](Call& call) {

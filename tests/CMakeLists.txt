@@ -7,6 +7,17 @@ if(NOT Catch2_FOUND)
 endif()
 include(Catch)
 
+if(NOT FORETUNE_TOOLS)
+  file(GLOB sources CONFIGURE_DEPENDS predictor/*.cpp)
+  foretune_program(foretune-predictor-tests ${sources} support/testing.cpp support/toy_model.cpp
+                   ../model/fit_encoding.cpp ../model/initial_weights.cpp)
+  target_compile_options(foretune-predictor-tests PRIVATE -O0)
+  target_compile_definitions(foretune-predictor-tests PRIVATE "FORETUNE_SOURCE=\"${PROJECT_SOURCE_DIR}\"")
+  target_link_libraries(foretune-predictor-tests PRIVATE foretune::spec_reader Threads::Threads Catch2::Catch2WithMain)
+  add_test(NAME predictor COMMAND foretune-predictor-tests)
+  return()
+endif()
+
 file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
 foretune_program(foretune-tests ${sources})
 target_compile_options(foretune-tests PRIVATE -O0) # the work is in the libraries, and this compiles much faster

@@ -50,29 +50,28 @@ Html shares_section(const Comparison& comparison) {
     body = chart({"% of problems, worst first", 0, 100}, {"share of optimum", std::floor(10 * worst) / 10, 1}, series,
                  Drawing::lines);
   }
-  return titled("Against exhaustive search",
-                "The best time over the chosen configuration's, on problems that the model never saw.",
+  return titled("Against exhaustive search", "The best time over the chosen one's, on problems never trained on.",
                 body += table_element(score_rows(comparison)));
 }
 
-Html winners_map(const Table& table, std::size_t parameter) {
+Html winners_map(const Table& table, std::size_t parameter, const std::vector<Quantity>& quantities) {
   const Spec& spec = *table.spec;
-  const std::vector<std::size_t> fields = telling_fields(table, parameter);
-  if (fields.empty()) return {};
+  if (quantities.empty()) return {};
   std::map<std::uint16_t, ChartSeries> by_value;
-  Axis x{spec.fields[fields[0]].name, HUGE_VAL, -HUGE_VAL};
-  Axis y{fields.size() > 1 ? spec.fields[fields[1]].name : "best time, µs", HUGE_VAL, -HUGE_VAL};
+  Axis x{quantities[0].name, HUGE_VAL, -HUGE_VAL};
+  Axis y{quantities.size() > 1 ? quantities[1].name : "best time, µs", HUGE_VAL, -HUGE_VAL};
   for (std::size_t i = 0; i < table.sweeps.size(); i += table.sweeps.size() / max_drawn_points + 1) {
     const Sweep& sweep = table.sweeps[i];
     const Configuration& winner = table.configurations[sweep.winner];
     const ChartPoint point{
-        sweep.problem.values[fields[0]].real(),
-        fields.size() > 1 ? sweep.problem.values[fields[1]].real() : time_of(sweep.timings, sweep.winner).value_or(0),
+        quantities[0].values[i],
+        quantities.size() > 1 ? quantities[1].values[i] : time_of(sweep.timings, sweep.winner).value_or(0),
         describe(spec, sweep.problem) + '\n' + describe(spec, winner)};
     for (const auto& [axis, value] : {std::pair(&x, point.x), std::pair(&y, point.y)})
       *axis = {axis->label, std::min(axis->min, value), std::max(axis->max, value)};
     ChartSeries& series = by_value[winner[parameter]];
-    series.name = winner[parameter] == absent ? "none" : spec.parameters[parameter].values[winner[parameter]].text();
+    series.name =
+        winner[parameter] == absent ? "(does not apply)" : spec.parameters[parameter].values[winner[parameter]].text();
     series.points.push_back(point);
   }
   for (Axis* axis : {&x, &y}) axis->is_logarithmic = axis->min > 0 && axis->max > 16 * axis->min;
@@ -86,8 +85,7 @@ Html winners_map(const Table& table, std::size_t parameter) {
     rest.points.insert(rest.points.end(), series.back().points.begin(), series.back().points.end());
   }
   return titled("What wins where",
-                fmt::format("The winner's {} on each measured problem. Point at one to see all of it.",
-                            spec.parameters[parameter].name),
+                fmt::format("The winner's {} on each problem. Point at one for more.", spec.parameters[parameter].name),
                 chart(x, y, series, Drawing::dots));
 }
 
@@ -105,23 +103,20 @@ Html parameters_section(const Table& table, const std::vector<Importance>& ranke
       bar_chart(bars));
 }
 
-Html winners_section(const Table& table, const std::vector<std::size_t>& fields) {
-  std::map<std::uint32_t, std::vector<const Sweep*>> wins;
-  for (const Sweep& sweep : table.sweeps) wins[sweep.winner].push_back(&sweep);
+Html winners_section(const Table& table, const std::vector<Quantity>& quantities) {
+  std::map<std::uint32_t, std::vector<std::size_t>> wins;
+  for (std::size_t i = 0; i < table.sweeps.size(); ++i) wins[table.sweeps[i].winner].push_back(i);
   std::multimap<std::size_t, std::uint32_t, std::greater<>> by_wins;
   for (const auto& [winner, sweeps] : wins) by_wins.emplace(sweeps.size(), winner);
   Rows rows = {{"configuration", "the middle half of its problems", "wins"}};
   for (const auto& [count, winner] : by_wins) {
     if (rows.size() > listed_rows) break;
     std::vector<std::string> ranges;
-    for (const std::size_t field : std::span(fields).first(std::min<std::size_t>(fields.size(), 4))) {
-      std::vector<Value> values;
-      for (const Sweep* sweep : wins[winner]) values.push_back(sweep->problem.values[field]);
+    for (const Quantity& quantity : std::span(quantities).first(std::min<std::size_t>(quantities.size(), 3))) {
+      std::vector<double> values;
+      for (const std::size_t sweep : wins[winner]) values.push_back(quantity.values[sweep]);
       std::sort(values.begin(), values.end());
-      const Value& low = values[count / 4];
-      const Value& high = values[count * 3 / 4];
-      ranges.push_back(
-          concat(table.spec->fields[field].name, ' ', low.text(), low == high ? "" : " to " + high.text()));
+      ranges.push_back(fmt::format("{} {:.5g} to {:.5g}", quantity.name, values[count / 4], values[count * 3 / 4]));
     }
     rows.push_back({describe(*table.spec, table.configurations[winner]), join(ranges, ", "), concat(count)});
   }
@@ -198,10 +193,11 @@ Html kernel_report(const Arguments& arguments) {
   html += element("p",
                   fmt::format("{} problems were measured, and the model is scored on {} of them.",
                               with_commas(std::ssize(table.sweeps)), with_commas(std::ssize(scored.comparison.cases))));
-  Html beside = winners_map(table, ranked.front().parameter);
+  const std::vector<Quantity> quantities = telling_quantities(table, ranked.front().parameter);
+  Html beside = winners_map(table, ranked.front().parameter, quantities);
   html += panels({shares_section(scored.comparison), beside += savings_section(scored)});
   html += worst_section(table, scored.comparison.cases);
-  html += winners_section(table, telling_fields(table, ranked.front().parameter));
+  html += winners_section(table, quantities);
   return html += panels({parameters_section(table, ranked), outcomes_section(table)});
 }
 

@@ -37,6 +37,10 @@ std::vector<double> ticks_of(const Axis& axis) {
   return ticks;
 }
 
+std::string tick_text(double tick) {
+  return std::abs(tick) < 1e5 && std::abs(tick) >= 1 ? fmt::format("{:.5g}", tick) : fmt::format("{:.3g}", tick);
+}
+
 std::string label_at(double x, double y, const char* anchor, std::string_view text) {
   return fmt::format(R"(<text x="{:.1f}" y="{:.1f}" text-anchor="{}">{}</text>)", x, y, anchor, escaped(text));
 }
@@ -49,11 +53,11 @@ Html chart(const Axis& x, const Axis& y, const std::vector<ChartSeries>& series,
   std::string svg = R"(<svg viewBox="0 0 560 332" role="img">)";
   for (const double tick : ticks_of(x)) {
     svg += fmt::format(R"(<path d="M{:.1f} {}V{}" stroke="#e2e6ec"/>)", across(tick), top, bottom) +
-           label_at(across(tick), bottom + 17, "middle", fmt::format("{:.8g}", tick));
+           label_at(across(tick), bottom + 17, "middle", tick_text(tick));
   }
   for (const double tick : ticks_of(y)) {
     svg += fmt::format(R"(<path d="M{} {:.1f}H{}" stroke="#e2e6ec"/>)", left, down(tick), right) +
-           label_at(left - 7, down(tick) + 4, "end", fmt::format("{:.8g}", tick));
+           label_at(left - 7, down(tick) + 4, "end", tick_text(tick));
   }
   svg += label_at((left + right) / 2, bottom + 36, "middle", x.label) + label_at(0, top - 11, "start", y.label);
   double legend = 6;

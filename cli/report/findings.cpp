@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
-#include <set>
+
+#include "predictor/base/text.hpp"
+#include "predictor/spec/evaluator.hpp"
 
 namespace foretune {
 namespace {
@@ -38,14 +40,14 @@ Importance importance_of(const Table& table, std::size_t parameter) {
   return best;
 }
 
-// The part of a field's variance, in its logarithm, that lies between the groups of problems with one winning value.
-double separation(const Table& table, std::size_t field, std::size_t parameter) {
+// The part of a quantity's variance, in its logarithm, that lies between the groups of problems with one winning value.
+double separation(const Table& table, const Quantity& quantity, std::size_t parameter) {
   std::map<std::uint16_t, std::pair<double, double>> groups;
   double sum = 0;
   double squares = 0;
-  for (const Sweep& sweep : table.sweeps) {
-    const double x = std::asinh(sweep.problem.values[field].real());
-    auto& [group_sum, members] = groups[table.configurations[sweep.winner][parameter]];
+  for (std::size_t i = 0; i < table.sweeps.size(); ++i) {
+    const double x = std::asinh(quantity.values[i]);
+    auto& [group_sum, members] = groups[table.configurations[table.sweeps[i].winner][parameter]];
     group_sum += x;
     members += 1;
     sum += x;
@@ -55,6 +57,26 @@ double separation(const Table& table, std::size_t field, std::size_t parameter) 
   double between = -of_mean;
   for (const auto& [value, group] : groups) between += group.first * group.first / group.second;
   return between / (squares - of_mean + 1e-9);
+}
+
+std::vector<Quantity> all_quantities(const Table& table) {
+  std::vector<NamedNode> sources;
+  for (const ProblemField& field : table.spec->fields) {
+    if (field.kind != Kind::word && !field.hidden) sources.push_back({field.name, field.node});
+  }
+  for (const NamedNode& feature : table.spec->problem_features) {
+    if (is_identifier(feature.name)) sources.push_back(feature);
+  }
+  std::vector<Quantity> quantities(sources.size());
+  Evaluator evaluator(*table.spec, table.devices.front());
+  for (const Sweep& sweep : table.sweeps) {
+    evaluator.set_problem(sweep.problem);
+    for (std::size_t i = 0; i < sources.size(); ++i) {
+      quantities[i].name = sources[i].name;
+      quantities[i].values.push_back(evaluator.real(sources[i].node));
+    }
+  }
+  return quantities;
 }
 
 }  // namespace
@@ -67,19 +89,21 @@ std::vector<Importance> rank_parameters(const Table& table) {
   return ranked;
 }
 
-std::vector<std::size_t> telling_fields(const Table& table, std::size_t parameter) {
-  constexpr std::size_t values_for_a_cloud = 12;
-  std::multimap<std::pair<bool, double>, std::size_t, std::greater<>> ranked;
-  for (std::size_t field = 0; field < table.spec->fields.size(); ++field) {
-    if (table.spec->fields[field].kind == Kind::word || table.spec->fields[field].hidden) continue;
-    std::set<double> values;
-    for (const Sweep& sweep : table.sweeps) values.insert(sweep.problem.values[field].real());
-    if (values.size() > 1)
-      ranked.insert({{values.size() >= values_for_a_cloud, separation(table, field, parameter)}, field});
+std::vector<Quantity> telling_quantities(const Table& table, std::size_t parameter) {
+  // One that is the same in most problems would pile them up in a chart.
+  constexpr double most_alike = 0.3;
+  std::multimap<std::pair<bool, double>, Quantity, std::greater<>> ranked;
+  for (Quantity& quantity : all_quantities(table)) {
+    std::map<double, double> counts;
+    double most = 0;
+    for (const double value : quantity.values) most = std::max(most, ++counts[value]);
+    const std::pair rank(most <= most_alike * static_cast<double>(quantity.values.size()),
+                         separation(table, quantity, parameter));
+    if (counts.size() > 1) ranked.emplace(rank, std::move(quantity));
   }
-  std::vector<std::size_t> fields;
-  for (const auto& entry : ranked) fields.push_back(entry.second);
-  return fields;
+  std::vector<Quantity> quantities;
+  for (auto& entry : ranked) quantities.push_back(std::move(entry.second));
+  return quantities;
 }
 
 }  // namespace foretune

@@ -17,7 +17,14 @@ struct Importance {
 /// The most important first.
 std::vector<Importance> rank_parameters(const Table& table);
 
-/// The numeric fields that vary, those that best tell apart the winners' values of `parameter` first.
-std::vector<std::size_t> telling_fields(const Table& table, std::size_t parameter);
+/// A numeric field or a feature of the problem.
+struct Quantity {
+  std::string name;
+  /// For each sweep.
+  std::vector<double> values;
+};
+
+/// Those that vary, and first those that best tell apart the winners' values of `parameter`.
+std::vector<Quantity> telling_quantities(const Table& table, std::size_t parameter);
 
 }  // namespace foretune

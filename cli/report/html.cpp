@@ -15,6 +15,7 @@ p { margin: .2em 0 .6em; color: #434c5c }
 .scroll { overflow-x: auto }
 table { border-collapse: collapse; width: 100%; font-size: 13px; font-variant-numeric: tabular-nums }
 th, td { padding: .3em .6em; border-bottom: 1px solid #e2e6ec; text-align: right; vertical-align: top }
+th { white-space: nowrap }
 .text { text-align: left }
 svg { width: 100%; height: auto; font-size: 12px; fill: #434c5c }
 )";

@@ -6,6 +6,7 @@
 
 #include "datasets/exchange/formats.hpp"
 #include "datasets/text/delimited.hpp"
+#include "datasets/text/numbers.hpp"
 #include "foretune/error.hpp"
 #include "predictor/base/text.hpp"
 
@@ -40,15 +41,10 @@ std::string unguarded(std::string_view text) {
   return std::string(text.substr(is_guarded ? 1 : 0));
 }
 
-std::optional<double> us_per_unit(const std::string& column) {
-  static const std::map<std::string, double, std::less<>> units = {
-      {"ns", 1e-3}, {"nsec", 1e-3},      {"nanoseconds", 1e-3}, {"us", 1},     {"µs", 1},       {"μs", 1},
-      {"usec", 1},  {"microseconds", 1}, {"ms", 1e3},           {"msec", 1e3}, {"millis", 1e3}, {"milliseconds", 1e3},
-      {"s", 1e6},   {"sec", 1e6},        {"seconds", 1e6}};
+std::optional<double> unit_of_column(const std::string& column) {
   std::string key = column_key(column);
   key.erase(key.find_last_not_of(")]") + 1);
-  const auto unit = units.find(std::string_view(key).substr(key.find_last_of("_([/.") + 1));
-  return unit == units.end() ? std::nullopt : std::optional(unit->second);
+  return us_per_unit(std::string_view(key).substr(key.find_last_of("_([/.") + 1));
 }
 
 void find_own_names(const DelimitedReader& table, const std::string& prefix, Layout& layout) {
@@ -80,7 +76,7 @@ void find_time(const DelimitedReader& table, const std::string& origin, Layout& 
   for (std::size_t i = 0; !layout.time && i < table.header().size(); ++i) {
     const std::string key = column_key(table.header()[i]);
     if (!layout.uses(i) &&
-        (key == "time" || key == "runtime" || key == "latency" || (key.size() > 1 && us_per_unit(key))))
+        (key == "time" || key == "runtime" || key == "latency" || (key.size() > 1 && unit_of_column(key))))
       candidates.push_back(table.header()[i]);
   }
   if (candidates.size() > 1)
@@ -88,7 +84,7 @@ void find_time(const DelimitedReader& table, const std::string& origin, Layout& 
         fmt::format("{}: say with --time which column holds the time: {}", origin, join(candidates, ", ")));
   if (!candidates.empty()) layout.time = table.column(candidates.front());
   if (!layout.time) return;
-  const auto unit = us_per_unit(table.header()[*layout.time]);
+  const auto unit = unit_of_column(table.header()[*layout.time]);
   if (!unit)
     into.notes.insert(fmt::format("the column {} names no unit, so it is taken as microseconds",
                                   quote(table.header()[*layout.time])));
@@ -141,7 +137,7 @@ Measurement measurement_of(const DelimitedReader& table, const Layout& layout) {
   const Value time = table.value(*layout.time);
   if (time.kind() == Kind::word) {
     const std::size_t unit = time.word().find_last_of("0123456789") + 1;
-    if (us_per_unit(time.word().substr(unit))) {
+    if (unit_of_column(time.word().substr(unit))) {
       throw InputError(fmt::format("{}: the time is {}; put the unit in the column's name, as in time_ms",
                                    table.place(), quote(time.word())));
     }

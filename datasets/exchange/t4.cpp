@@ -5,6 +5,7 @@
 #include "datasets/exchange/formats.hpp"
 #include "datasets/exchange/tuner_results.hpp"
 #include "datasets/text/json.hpp"
+#include "datasets/text/numbers.hpp"
 #include "foretune/error.hpp"
 #include "predictor/base/text.hpp"
 
@@ -28,14 +29,10 @@ std::string_view invalidity_of(Outcome outcome) {
   return match == invalidities.end() ? "runtime" : match->first;
 }
 
-// "miliseconds" is common.
 double us_per(const std::string& unit) {
-  const std::string name = lowercase(unit);
-  if (name.empty() || name == "ms" || name.starts_with("mil")) return 1e3;
-  if (name == "us" || name == "µs" || name.starts_with("micro")) return 1;
-  if (name == "ns" || name.starts_with("nano")) return 1e-3;
-  if (name == "s" || name.starts_with("sec")) return 1e6;
-  throw InputError(concat(quote(unit), " is not a unit of time"));
+  const auto factor = unit.empty() ? 1e3 : us_per_unit(lowercase(unit));
+  if (!factor) throw InputError(concat(quote(unit), " is not a unit of time"));
+  return *factor;
 }
 
 bool is_number(const Document& document) { return document.is(Type::integer) || document.is(Type::real); }

@@ -1,6 +1,7 @@
 #include "datasets/text/numbers.hpp"
 
 #include <algorithm>
+#include <map>
 #include <string>
 
 #include "predictor/base/text.hpp"
@@ -38,6 +39,19 @@ std::optional<Value> read_number(std::string_view text, char decimal_mark) {
   }
   const Value value = Value::parse(plain);
   return value.kind() == Kind::word ? std::nullopt : std::optional(value);
+}
+
+std::optional<double> us_per_unit(std::string_view unit) {
+  // "miliseconds" is common in T4 files.
+  static const std::map<std::string_view, double> prefixes = {{"n", 1e-3},   {"nano", 1e-3}, {"u", 1},   {"µ", 1},
+                                                              {"μ", 1},      {"micro", 1},   {"m", 1e3}, {"milli", 1e3},
+                                                              {"mili", 1e3}, {"", 1e6}};
+  for (const std::string_view second : {"seconds", "second", "secs", "sec", "s"}) {
+    const auto prefix =
+        unit.ends_with(second) ? prefixes.find(unit.substr(0, unit.size() - second.size())) : prefixes.end();
+    if (prefix != prefixes.end()) return prefix->second;
+  }
+  return std::nullopt;
 }
 
 }  // namespace foretune

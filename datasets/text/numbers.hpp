@@ -11,4 +11,7 @@ namespace foretune {
 /// The number that `text` is where `decimal_mark` is '.' or ','. The other of the two may then separate thousands.
 std::optional<Value> read_number(std::string_view text, char decimal_mark);
 
+/// For a unit of time in lower case, such as "ms", "nsec" or "microseconds".
+std::optional<double> us_per_unit(std::string_view unit);
+
 }  // namespace foretune

@@ -23,6 +23,7 @@ auto problem_of(const FewHotShape& shape, bool weighted, std::int64_t alignment)
                                {"width", shape.width},
                                {"dtype", to_string(shape.dtype)},
                                {"weighted", weighted},
+                               {"zipf", shape.zipf},
                                {"alignment", alignment}});
 }
 

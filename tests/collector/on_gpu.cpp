@@ -43,6 +43,25 @@ TEST_CASE("broken configurations are each recorded under their own cause, and no
   CHECK(choice.alternatives()[0][0].value == Value("none"));
 }
 
+TEST_CASE("a kernel that works in place is verified, also past 2^31 elements", "[gpu]") {
+  require_gpu();
+  const Folder folder;
+  folder.write("add.cu", R"(extern "C" __global__ void add(signed char* x, long long count) {
+    for (long long i = blockIdx.x * 1024LL + threadIdx.x; i < (WIDE ? count : min(count, 1LL << 31)); i += 1 << 20) x[i] += 1;
+  })");
+  const std::string spec = folder.write("add.toml", R"(name = "add"
+    source = "add.cu"
+    problem.count = { min = 1, max = 100 }
+    parameters.WIDE = [1, 0]
+    default.WIDE = 1
+    arguments = { x = { type = "int8", size = "count", role = "inout", min = 0, max = 99 }, count = "int64" }
+    launch = { grid = [1024], block = [1024] })");
+  const Document report = json_of(
+      {"collect", spec, "--db", folder / "a.db", "--problems", folder.write("list", "count\n1000\n2147483700\n")});
+  CHECK(report["outcomes"]["ok"].integer() == 3);
+  CHECK(report["outcomes"]["wrong_result"].integer() == 1);
+}
+
 TEST_CASE("a new comment costs no measurement, and changed code is measured again", "[gpu]") {
   require_gpu();
   const Folder folder;

@@ -125,6 +125,30 @@ TEST_CASE("merged shards hold the same measurements as a single run") {
   CHECK(json_of(merge)["added"].integer() == 0);
 }
 
+TEST_CASE("several GPUs share a shard's problems, and store what one would") {
+  const Replay replay({.problems = 40, .tests = 5});
+  std::int64_t sweeps = 0;
+  for (const char* shard : {"0/2", "1/2"})
+    sweeps += json_of(replay.collect() + Words{"--devices", "0,1,2,3", "--shard", shard})["sweeps_done"].integer();
+  CHECK(sweeps == 45);
+  CHECK(replay.is_whole());
+}
+
+TEST_CASE("measurements of two sources never mix, and a changed source is reported") {
+  const Folder folder;
+  const std::string source = contents_of(source_file("tests/kernels/specs/row_sum.cu"));
+  folder.write("row_sum.cu", source);
+  const ToyRecording recording{.spec_file = folder.write("row_sum.toml", contents_of(toy_spec_file())), .problems = 1};
+  recording.write(folder / "a.db");
+  const Words train = {"train", recording.spec_file, "--db",  folder / "a.db",
+                       "--out", folder / "m.ftm",    "--set", "steps=1"};
+  CHECK(run(train).err.empty());
+  folder.write("row_sum.cu", replaced(source, "sum += value", "sum += 2 * value"));
+  CHECK_THAT(run(train).err, contains("changed"));
+  json_of({"merge", recording.write(folder / "b.db"), "--db", folder / "a.db"});
+  CHECK(Store::read(folder / "a.db").series("row_sum").size() == 2);
+}
+
 TEST_CASE("the collector's memory stays flat as the sweep grows") {
   const Replay replay({.problems = 2000});
   const auto peak = [&](const char* samples) {

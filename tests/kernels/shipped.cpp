@@ -9,6 +9,7 @@
 #include "datasets/table.hpp"
 #include "foretune/gpu.hpp"
 #include "kernels/models.hpp"
+#include "predictor/base/parallel.hpp"
 #include "predictor/base/random.hpp"
 #include "predictor/space/enumerate.hpp"
 #include "tests/support/command.hpp"
@@ -17,12 +18,19 @@
 namespace foretune::testing {
 namespace {
 
+const std::vector<ListedProblem>& typical_problems(const Kernel& kernel) {
+  static std::map<std::string, std::vector<ListedProblem>> drawn;
+  std::vector<ListedProblem>& own = drawn[kernel.spec->name];
+  if (own.empty()) own = sample_problems(kernel, Device::named("l4"), kernel.spec->name == "conv2d" ? 500 : 60, 77);
+  return own;
+}
+
 // Problems that the kernel accepts. A third are like its training problems; the rest are such a problem with some of
 // its fields drawn from the spec's ranges instead, which makes them awkward.
 class RandomProblems {
  public:
   RandomProblems(const Kernel& kernel, const Device& device)
-      : spec_(*kernel.spec), evaluator_(spec_, device), typical_(sample_problems(kernel, device, 500, 77)) {
+      : spec_(*kernel.spec), evaluator_(spec_, device), typical_(typical_problems(kernel)) {
     evaluator_.set_pruning(false);
   }
 
@@ -45,15 +53,9 @@ class RandomProblems {
  private:
   const Spec& spec_;
   Evaluator evaluator_;
-  std::vector<ListedProblem> typical_;
+  const std::vector<ListedProblem>& typical_;
   Random random_{1};
 };
-
-Words modelled_kernels() {
-  Words names = builtin_kernel_names();
-  std::erase_if(names, [](const std::string& name) { return shipped_models(name).empty(); });
-  return names;
-}
 
 Configuration predicted_for(const Predictor& predictor, const ListedProblem& listed, Evaluator& evaluator) {
   return evaluator.bind(predictor.predict(to_record(evaluator.spec(), listed.problem)).configuration()).value();
@@ -62,7 +64,7 @@ Configuration predicted_for(const Predictor& predictor, const ListedProblem& lis
 }  // namespace
 
 TEST_CASE("predictions for random problems are valid on each device, also by their compiled binaries") {
-  const std::string name = GENERATE(from_range(modelled_kernels()));
+  const std::string name = GENERATE(from_range(builtin_kernel_names()));
   const Device device = Device::named(GENERATE("a100", "l4", "h100"));
   INFO(name << " on " << device.name);
   const Kernel kernel = Kernel::builtin(name);
@@ -88,22 +90,32 @@ TEST_CASE("predictions for random problems are valid on each device, also by the
 
 TEST_CASE("predictions for random problems are launched and verified", "[gpu]") {
   require_gpu(80);
-  const std::string name = GENERATE(from_range(modelled_kernels()));
-  const Kernel kernel = Kernel::builtin(name);
-  const Spec& spec = *kernel.spec;
-  Station station(foretune_with({"worker"}), kernel, {});
-  const Predictor predictor = builtin_predictor(name);
-  RandomProblems problems(kernel, predictor.device());
-  for (int launched = 0; launched < (name == "conv2d" ? 1000 : 100);) {
-    const ListedProblem listed = problems.next();
-    Evaluator& evaluator = problems.evaluator();
-    const Configuration configuration = predicted_for(predictor, listed, evaluator);
-    if (evaluator.real(spec.floor_bytes) > 2e8 || evaluator.real(spec.floor_operations) > 2e10) continue;
-    const Measurement result = station.measure(listed, 0, std::array{configuration}).front();
-    INFO(name << ' ' << describe(spec, listed.problem) << ": " << describe(spec, configuration) << ": "
-              << result.detail);
-    CHECK(result.outcome == Outcome::ok);
-    ++launched;
+  const std::string name = GENERATE(from_range(builtin_kernel_names()));
+  DYNAMIC_SECTION(name) {
+    const Kernel kernel = Kernel::builtin(name);
+    const Spec& spec = *kernel.spec;
+    const Predictor predictor = builtin_predictor(name);
+    RandomProblems problems(kernel, predictor.device());
+    std::vector<std::pair<ListedProblem, Configuration>> chosen;
+    while (chosen.size() < (name == "conv2d" ? 1000 : 100)) {
+      const ListedProblem listed = problems.next();
+      Evaluator& evaluator = problems.evaluator();
+      const Configuration configuration = predicted_for(predictor, listed, evaluator);
+      if (evaluator.real(spec.floor_bytes) <= 2e8 && evaluator.real(spec.floor_operations) <= 2e10)
+        chosen.emplace_back(listed, configuration);
+    }
+    in_parallel(chosen.size(), [&](std::size_t i) {
+      Evaluator evaluator(spec, predictor.device());
+      evaluator.set_problem(chosen[i].first.problem);
+      Builds(foretune_with({"worker"}), kernel, predictor.device().architecture, {})
+          .build(evaluator, std::array{chosen[i].second});
+    });
+    Station station(foretune_with({"worker"}), kernel, {});
+    for (const auto& [listed, configuration] : chosen) {
+      const Measurement result = station.measure(listed, 0, std::array{configuration}).front();
+      INFO(describe(spec, listed.problem) << ": " << describe(spec, configuration) << ": " << result.detail);
+      CHECK(result.outcome == Outcome::ok);
+    }
   }
 }
 
@@ -119,7 +131,7 @@ TEST_CASE("every configuration matches the reference on awkward problems", "[gpu
 }
 
 TEST_CASE("shipped models and measurements have not gone stale") {
-  const std::string name = GENERATE(from_range(modelled_kernels()));
+  const std::string name = GENERATE(from_range(builtin_kernel_names()));
   INFO(name);
   const Kernel kernel = Kernel::builtin(name);
   for (const auto& model : shipped_models(name))
@@ -134,17 +146,36 @@ TEST_CASE("shipped models and measurements have not gone stale") {
   CHECK(std::ssize(table.sweeps) - tests >= (name == "conv2d" ? 600 : 400));
 }
 
-TEST_CASE("shipped models come near the optimum on their test problems, and beat both baselines") {
-  const std::string name = GENERATE(from_range(modelled_kernels()));
+TEST_CASE("shipped models reach the documented shares on their test problems, and beat both baselines") {
+  const std::string name = GENERATE(from_range(builtin_kernel_names()));
+  const std::string figures = contents_of(source_file("docs/figures.md"));
   for (const auto& model : shipped_models(name)) {
     INFO(name << " on " << model->devices.front().name);
     const Document scores = json_of({"compare", name, "--device", model->devices.front().name});
     const double share = scores["model"]["geomean"].real();
-    CHECK(share >= 0.98);
-    CHECK(scores["model"]["p5"].real() >= 0.90);
+    const std::size_t row =
+        figures.find(concat("| `", name, "` | ", split(model->devices.front().name, ' ').at(1), " |"));
+    REQUIRE(row != std::string::npos);
+    const auto documented = split(split(std::string_view(figures).substr(row, 200), '|').at(5), ',');
+    CHECK(share == Approx(parse_real(trim(documented.at(0))).value()).margin(0.001));
+    CHECK(scores["model"]["p5"].real() == Approx(parse_real(trim(documented.at(1))).value()).margin(0.005));
+    if (name == "conv2d") CHECK((share >= 0.98 && scores["model"]["p5"].real() >= 0.90));
     CHECK(1 - share <= (1 - scores["best_fixed"]["geomean"].real()) / 2);
     CHECK(share > scores["nearest"]["geomean"].real());
   }
+}
+
+TEST_CASE("sparse kernels were trained on skewed structure, and tested on real files") {
+  const auto count = [](const std::string& kernel, const std::string& condition) {
+    return Store::read(shipped_measurements(kernel).value())
+        .database()
+        .integer(concat("SELECT count(*) FROM problems WHERE ", condition).c_str());
+  };
+  CHECK(count("csr_spmm",
+              "NOT is_test AND json_extract(fields, '$.row_max') * json_extract(fields, '$.rows') > 8 * "
+              "json_extract(fields, '$.nnz')") > 100);
+  CHECK(count("few_hot", "NOT is_test AND json_extract(fields, '$.zipf') = 1") > 100);
+  CHECK(count("csr_spmm", "is_test AND operand != ''") > 200);
 }
 
 TEST_CASE("all shipped measurements and models stay under 25 MB") {

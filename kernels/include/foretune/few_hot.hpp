@@ -15,6 +15,8 @@ struct FewHotShape {
   std::int64_t width = 0;
   /// Of the table, the weights and the output: fp32 or fp16. Sums are fp32.
   DataType dtype = DataType::fp32;
+  /// A hint for speed: the exponent of the indices' Zipf distribution. It is near 1 for words, and 0 for uniform ones.
+  double zipf = 1;
 };
 
 /// output[i] is the sum of weights[j] * table[indices[j]] for j from offsets[i] up to offsets[i + 1]. With no weights,

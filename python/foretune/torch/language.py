@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from foretune._native import InputError
-from foretune.torch._bridge import TYPE_CODES, address, call, operator, require
+from foretune.torch._bridge import TYPE_CODES, address, call, operator, real_word, require
 
 FLOATS = (torch.float32, torch.float16)
 INDICES = (torch.int32, torch.int64)
@@ -49,7 +49,7 @@ def softmax_topn(logits: Tensor, n: int, log: bool = False, scores: Tensor | Non
     return values, indices
 
 
-def _allocate_bags(table: Tensor, offsets: Tensor, indices: Tensor, weights: Tensor | None) -> Tensor:
+def _allocate_bags(table: Tensor, offsets: Tensor, indices: Tensor, weights: Tensor | None, zipf: float) -> Tensor:
     require("the table", table, [None, None], FLOATS, table.device)
     require("the offsets", offsets, [None], INDICES, table.device)
     require("the indices", indices, [None], INDICES, table.device)
@@ -65,21 +65,26 @@ def _narrow(numbers: Tensor) -> Tensor:
     return numbers.contiguous() if numbers.dtype == torch.int32 else numbers.clamp(-1, 2**31 - 1).int().contiguous()
 
 
-def _launch_bags(output: Tensor, table: Tensor, offsets: Tensor, indices: Tensor, weights: Tensor | None) -> None:
+def _launch_bags(
+    output: Tensor, table: Tensor, offsets: Tensor, indices: Tensor, weights: Tensor | None, zipf: float
+) -> None:
     scales = None if weights is None else weights.contiguous()
     tensors = (table.contiguous(), _narrow(offsets), _narrow(indices), scales, output)
-    shape = (output.shape[0], indices.shape[0], *table.shape, TYPE_CODES[table.dtype])
+    shape = (output.shape[0], indices.shape[0], *table.shape, TYPE_CODES[table.dtype], real_word(zipf))
     call(b"few_hot", table.device, *map(address, tensors), *shape)
 
 
 _few_hot = operator(
-    "few_hot(Tensor table, Tensor offsets, Tensor indices, Tensor? weights) -> Tensor", _allocate_bags, _launch_bags
+    "few_hot(Tensor table, Tensor offsets, Tensor indices, Tensor? weights, float zipf) -> Tensor",
+    _allocate_bags,
+    _launch_bags,
 )
 
 
-def few_hot(table: Tensor, offsets: Tensor, indices: Tensor, weights: Tensor | None = None) -> Tensor:
+def few_hot(table: Tensor, offsets: Tensor, indices: Tensor, weights: Tensor | None = None, zipf: float = 1) -> Tensor:
     """Row i is the sum of weights[j] * table[indices[j]] for j in range(offsets[i], offsets[i + 1]).
 
-    int32 offsets and indices need no copy. One that is out of range adds nothing.
+    int32 offsets and indices need no copy. One that is out of range adds nothing. `zipf` is a hint for speed: near
+    1 if the indices are distributed as words are, and 0 if uniformly.
     """
-    return _few_hot(table, offsets, indices, weights)
+    return _few_hot(table, offsets, indices, weights, zipf)

@@ -1,0 +1,39 @@
+// tests/fixtures has a folder for each format version. Its files are never changed, and must always open.
+#include "datasets/store/schema.hpp"
+#include "datasets/store/store.hpp"
+#include "tests/support/command.hpp"
+#include "tests/support/toy.hpp"
+
+namespace foretune::testing {
+
+TEST_CASE("files of every format version open whole, and give the answers that they gave") {
+  for (std::uint32_t version = 1; version <= std::max<std::uint32_t>(model_format_version, database_format_version);
+       ++version) {
+    INFO("version " << version);
+    const Folder folder;
+    const auto fixture = [&](const std::string& name) {
+      return folder.write(name, contents_of(source_file(concat("tests/fixtures/", version, '/', name))));
+    };
+    const std::string spec = fixture("row_sum.toml");
+    fixture("row_sum.cu");
+    const std::string expected = contents_of(fixture("row_sum.csv"));
+    json_of({"export", "row_sum", "--db", fixture("row_sum.db"), "--format", "csv", "--out", folder / "now.csv"});
+    CHECK((contents_of(folder / "now.csv") == expected));
+    CHECK(json_of({"merge", fixture("row_sum.ftd"), "--db", folder / "row_sum.db"})["already_present"].integer() ==
+          std::ranges::count(expected, '\n') - 1);
+
+    const std::vector<Document> lines = json_lines_of(
+        {"predict", spec, "--model", fixture("row_sum.ftm"), "--device", "h200", "--problems", fixture("answers.csv")});
+    std::string answers = "rows,cols,THREADS,ROWS_PER_BLOCK,VECTOR\n";
+    const std::string then = contents_of(folder / "answers.csv");
+    for (std::size_t i = 0; i < lines.size(); ++i) {
+      const auto cells = split(split(then, '\n').at(i + 1), ',');
+      answers += concat(cells[0], ',', cells[1]);
+      for (const NamedValue& parameter : lines[i]["config"].record()) answers += ',' + parameter.value.text();
+      answers += '\n';
+    }
+    CHECK(answers == then);
+  }
+}
+
+}  // namespace foretune::testing
