@@ -5,6 +5,7 @@ merged when it ends, and merging the same measurement twice changes nothing.
 """
 
 import argparse
+import contextlib
 import json
 import shutil
 import subprocess
@@ -82,8 +83,11 @@ def main(program: str, arguments: list[str]) -> int:
         print(f"error: {sys.executable} has no Ray; install foretune[ray], or set FORETUNE_PYTHON", file=sys.stderr)
         return BAD_INPUT
     try:
-        ray.init(address=options.ray, logging_level="error", log_to_driver=False)
-        with tempfile.TemporaryDirectory() as scratch:
+        with (
+            contextlib.redirect_stdout(sys.stderr),  # where Ray would report lost workers
+            ray.init(address=options.ray, logging_level="error", log_to_driver=False),
+            tempfile.TemporaryDirectory() as scratch,
+        ):
             reports = run_shards(ray, program, options, words, Path(scratch))
     except (ConnectionError, ValueError, ray.exceptions.RayError) as error:
         print(f"error: {error}\nThe shards that ended are kept, and the same command resumes.", file=sys.stderr)

@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 #include <unistd.h>
+#include <algorithm>
 
 #include "cli/commands/commands.hpp"
 #include "cli/console.hpp"
@@ -38,7 +39,15 @@ void train_with(Arguments arguments, const std::string& from, const std::string&
   throw Error(message);
 }
 
-// Returns whether there is anything to compare the new model with.
+// Both return whether there is anything to compare the new model with.
+bool tune_afresh(Arguments& step) {
+  const CollectReport report = collect(step);
+  note(summary_of(report));
+  train_with(step, step.from, step.device = report.device.name);
+  const Store store = Store::read(step.db);
+  const auto problems = store.problems(store.series(find_target(step).name).front().kernel_id);
+  return step.holdout != 0 || std::ranges::any_of(problems, [](const auto& entry) { return entry.second.is_test; });
+}
 bool tune_from_model(Arguments& step) {
   constexpr double kept_out = 0.2;
   if (!step.devices.empty())
@@ -65,15 +74,10 @@ int tune_command(const Arguments& arguments) {
   check_output(step.out, {step.db});
   if (!step.from.empty()) read_model(step.from);
 
-  if (!step.from.empty() && (!step.budget.empty() || step.measurements)) {
-    if (!tune_from_model(step)) {
-      if (step.json) print_json(Document::table({{"problems", 0}}));
-      return 0;
-    }
-  } else {
-    const CollectReport report = collect(step);
-    note(summary_of(report));
-    train_with(step, step.from, step.device = report.device.name);
+  const bool retunes = !step.from.empty() && (!step.budget.empty() || step.measurements);
+  if (!(retunes ? tune_from_model(step) : tune_afresh(step))) {
+    if (step.json) print_json(Document::table({{"problems", 0}}));
+    return 0;
   }
   step.model = step.out;
   step.problems.clear();

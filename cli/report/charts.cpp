@@ -23,22 +23,23 @@ double fraction_along(const Axis& axis, double value) {
 std::vector<double> ticks_of(const Axis& axis) {
   if (axis.max <= axis.min) return {axis.min};
   std::vector<double> ticks;
-  const double span = axis.is_logarithmic ? std::log2(axis.max / axis.min) : axis.max - axis.min;
+  const double span = axis.is_logarithmic ? std::log10(axis.max / axis.min) : axis.max - axis.min;
   const double unit = std::pow(10, std::floor(std::log10(span / 2.5)));
   const double step = axis.is_logarithmic ? std::ceil(span / 6)
                                           : unit * (span / unit > 14  ? 5
                                                     : span / unit > 7 ? 2
                                                                       : 1);
-  const double first = std::ceil((axis.is_logarithmic ? std::log2(axis.min) : axis.min) / step - 1e-9);
+  const double first = std::ceil((axis.is_logarithmic ? std::log10(axis.min) : axis.min) / step - 1e-9);
   for (int i = 0; i < 16; ++i) {
-    const double tick = axis.is_logarithmic ? std::exp2((first + i) * step) : (first + i) * step;
+    const double tick = axis.is_logarithmic ? std::pow(10, (first + i) * step) : (first + i) * step;
     if (fraction_along(axis, tick) < 1.001) ticks.push_back(tick);
   }
   return ticks;
 }
 
 std::string tick_text(double tick) {
-  return std::abs(tick) < 1e5 && std::abs(tick) >= 1 ? fmt::format("{:.5g}", tick) : fmt::format("{:.3g}", tick);
+  const int thousands = std::abs(tick) < 1e4 ? 0 : std::min(static_cast<int>(std::log10(std::abs(tick)) / 3 + 1e-9), 4);
+  return fmt::format("{:.4g}{}", tick / std::pow(1000, thousands), std::array{"", "k", "M", "G", "T"}[thousands]);
 }
 
 std::string label_at(double x, double y, const char* anchor, std::string_view text) {

@@ -1,18 +1,45 @@
 #include "predictor/toml/read_spec.hpp"
 
-#include <toml++/toml.h>
-
 #include <algorithm>
 
 #include "foretune/error.hpp"
 #include "predictor/base/text.hpp"
 #include "predictor/base/unicode.hpp"
+#include "predictor/toml/toml.hpp"
 
 namespace foretune {
 namespace {
 
 // A model file nests its spec, and must stay within a document's own limit.
 constexpr int max_spec_depth = Document::max_depth / 2;
+
+InputError too_deep(const std::string& origin, std::int64_t line) {
+  return InputError{concat(origin, ':', line, ": nested more than ", max_spec_depth, " levels deep")};
+}
+
+// The position of the last character of the string that opens at `at`.
+std::size_t end_of_string(std::string_view text, std::size_t at) {
+  const char mark = text[at];
+  const std::string closing(text.substr(at).starts_with(std::string(3, mark)) ? 3 : 1, mark);
+  for (at += closing.size(); at < text.size() && !text.substr(at).starts_with(closing);)
+    at += mark == '"' && text[at] == '\\' ? 2 : 1;
+  return closing.size() == 1 ? at : std::min(text.find_first_not_of(mark, at), text.size()) - 1;
+}
+
+// toml++ limits the nesting of values but not of dotted keys, and would run out of stack.
+void check_dotted_keys(std::string_view text, const std::string& origin) {
+  int dots = 0;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    if (text[at] == '#') at = std::min(text.find('\n', at), text.size() - 1);
+    if (text[at] == '"' || text[at] == '\'') {
+      at = end_of_string(text, at);
+    } else if (text[at] == '=' || text[at] == ',' || text[at] == '\n') {
+      dots = 0;
+    } else if (text[at] == '.' && ++dots > max_spec_depth) {
+      throw too_deep(origin, std::ranges::count(text.substr(0, at), '\n') + 1);
+    }
+  }
+}
 
 Document convert(const toml::node& node, const std::string& origin, int depth);
 
@@ -30,8 +57,7 @@ Document convert_table(const toml::table& table, const std::string& origin, int 
 
 Document convert(const toml::node& node, const std::string& origin, int depth) {
   const auto line = static_cast<int>(node.source().begin.line);
-  if (depth > max_spec_depth)
-    throw InputError(concat(origin, ':', line, ": nested more than ", max_spec_depth, " levels deep"));
+  if (depth > max_spec_depth) throw too_deep(origin, line);
   Document document;
   if (const auto* table = node.as_table()) {
     document = convert_table(*table, origin, depth);
@@ -58,8 +84,10 @@ Document convert(const toml::node& node, const std::string& origin, int depth) {
 std::shared_ptr<const Spec> parse_spec(std::string_view toml_text, const std::string& origin) {
   if (toml_text.size() > max_spec_bytes)
     throw InputError(concat(origin, ": a spec may have at most ", with_commas(max_spec_bytes), " bytes"));
+  const std::string text = to_utf8(toml_text);
+  check_dotted_keys(text, origin);
   try {
-    return Spec::from_document(convert(toml::parse(to_utf8(toml_text)), origin, 0), origin);
+    return Spec::from_document(convert(toml::parse(text), origin, 0), origin);
   } catch (const toml::parse_error& error) {
     throw InputError(
         concat(origin, ':', error.source().begin.line, ':', error.source().begin.column, ": ", error.description()));

@@ -23,7 +23,7 @@ DEPTH = 64
 
 def _as_value(value: Any) -> Value:
     if isinstance(value, int | float):
-        return value if isinstance(value, float) else int(value)
+        return int(value) if float(value).is_integer() else value
     return "none" if value is None else str(value).removeprefix("torch.")
 
 
@@ -38,6 +38,11 @@ def _parameters_of(autotuner: Any) -> list[dict[str, Value]]:
     given = [config.all_kwargs() for config in autotuner.configs]
     names = dict.fromkeys(name for each in given for name in each)
     return [{name: _as_value(each.get(name)) for name in names} for each in given]
+
+
+def _spelling(parameters: Mapping[str, Value]) -> dict[str, str]:
+    """An imported column that mixes numbers and words holds words, whose letter case does not count."""
+    return {name: str(_as_value(value)).lower() for name, value in parameters.items()}
 
 
 class Kernel:
@@ -95,13 +100,15 @@ def record(autotuner: Any, file: str | os.PathLike[str], device: str | None = No
 def predicted(autotuner: Any, model: str | os.PathLike[str] | Predictor) -> Kernel:
     """Launches the best predicted configuration that the autotuner's own pruning allows and that fits the GPU."""
     predictor = model if isinstance(model, Predictor) else Predictor(Path(model))
-    configs = list(zip(_parameters_of(autotuner), autotuner.configs, strict=True))
+    configs = list(zip(map(_spelling, _parameters_of(autotuner)), autotuner.configs, strict=True))
 
     def ranked(problem: Mapping[str, Value], named: Mapping[str, Any], keywords: Mapping[str, Any]) -> list[Any]:
         choice = predictor.predict_with(problem, top=min(DEPTH, len(configs)))
         prune = autotuner.early_config_prune
         allowed = prune(autotuner.configs, named, **keywords) if prune else autotuner.configs
-        best = [c for each in (choice.config, *choice.alternatives) for own, c in configs if own == each]
+        best = [
+            c for each in map(_spelling, (choice.config, *choice.alternatives)) for own, c in configs if own == each
+        ]
         return [config for config in best if config in allowed] + [config for config in allowed if config not in best]
 
     chosen: dict[object, Any] = {}

@@ -52,11 +52,12 @@ void exercise(const Spec& spec) {
 }
 
 void rules(std::string_view bytes, const Path& /*scratch*/) {
-  Document document = parse_spec(R"(name = "k"
+  static const Document base = parse_spec(R"(name = "k"
       problem = { n = { min = 1, max = 9223372036854775807 }, x = { min = -1.5, max = 1e300 }, type = ["fp16", "a"] }
       parameters = { A = [0, 1, -3, 64], B = [0.5, 2.0], C = ["a", "b"] })",
-                                 "k.toml")
-                          ->document;
+                                          "k.toml")
+                                   ->document;
+  Document document = base;
   document.set("derived", Document::table({{"value", bytes}}));
   document.set("rules", Document::table({{"rule", "value == value"}}));
   exercise(*Spec::from_document(document, "k.toml"));

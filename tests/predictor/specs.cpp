@@ -106,6 +106,10 @@ TEST_CASE("a huge space that rules do not prune early is refused with advice") {
 }
 
 TEST_CASE("a spec past its limits is refused") {
+  CHECK_THAT(refusal([] {
+               parse_spec("x = '''a'b'''\n" + join(std::vector<std::string>(200'000, "','"), ".") + " = 1", "k.toml");
+             }),
+             contains("k.toml:2: nested"));
   std::string many = "name = 'many'\n[parameters]\n";
   for (std::size_t i = 0; i <= max_parameters; ++i) many += concat('P', i, " = [1]\n");
   CHECK_THAT(refusal([&] { parse_spec(many, "many.toml"); }), contains("64 parameters"));
