@@ -161,6 +161,7 @@ void declare_commands(CLI::App& app, Arguments& a) {
       .option("--batch", a.batch_columns, "A,B", "The fields that are batch sizes, which a split keeps together");
   command("merge", "Add the measurements of other databases to one").option("FILE", a.words, "", "Databases or archives to read").required().db().required();
   std::vector<std::string> savings;
+  savings.reserve(network_savings.size());
   for (const auto& saving : network_savings) savings.emplace_back(saving.first);
   command("infer", "Run a sparse deep network, and write the rows that survive")
       .option("--layers", a.layers, "DIR", "A folder or tar archive of layers, such as n1024-l1.tsv").network().required()

@@ -19,7 +19,7 @@
 namespace foretune {
 namespace {
 
-constexpr int repeats = 3;
+constexpr int timed_runs = 3;
 constexpr std::int64_t pruned_layers = 24;
 constexpr std::int64_t pruned_rows = 60'000;
 constexpr std::int64_t savings_neurons = 4096;
@@ -30,7 +30,7 @@ struct Timed {
     const auto start = std::chrono::steady_clock::now();
     const SparseNetwork network(layers, rule, options);
     preparation_seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-    result = network.infer(input, {.repeats = repeats});
+    result = network.infer(input, {.repeats = timed_runs});
     rate = static_cast<double>(input.rows) * static_cast<double>(network.weights()) / result.seconds / 1e12;
   }
 
@@ -121,8 +121,8 @@ class NetworkBench {
                                      {"tera_edges_per_second", own.rate},
                                      {"live_tera_edges_per_second", own.result.live_edges / own.result.seconds / 1e12},
                                      {"preparation_us", 1e6 * own.preparation_seconds}}));
-    if (!disputed.empty())
-      note(fmt::format("{}: cuSPARSE disagrees on {} rows", problem[0].value.text(), disputed.size()));
+    note(fmt::format("{}: {:.3g} s against cuSPARSE's {:.3g}; they disagree on {} rows", describe(problem),
+                     own.result.seconds, peer.seconds, disputed.size()));
   }
 
   // Merging leaves the other savings of the weights little to do, so they are also measured without it.

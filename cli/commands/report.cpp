@@ -76,6 +76,7 @@ Html winners_map(const Table& table, std::size_t parameter, const std::vector<Qu
   }
   for (Axis* axis : {&x, &y}) axis->is_logarithmic = axis->min > 0 && axis->max > 16 * axis->min;
   std::vector<ChartSeries> series;
+  series.reserve(by_value.size());
   for (auto& entry : by_value) series.push_back(std::move(entry.second));
   std::stable_sort(series.begin(), series.end(),
                    [](const auto& a, const auto& b) { return a.points.size() > b.points.size(); });

@@ -45,7 +45,8 @@ bool NumberLines::next() {
 bool NumberLines::first() {
   constexpr int max_title_lines = 20;
   for (int i = 0; next(); ++i) {
-    if (number(0) || i == max_title_lines) return true;
+    const bool is_spoilt_entry = size() == 3 && number(1) && number(2);
+    if (number(0) || is_spoilt_entry || i == max_title_lines) return true;
   }
   return false;
 }

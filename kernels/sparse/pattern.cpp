@@ -64,6 +64,22 @@ SparseMatrix matrix_from_entries(std::int64_t rows, std::int64_t cols, std::vect
   return matrix;
 }
 
+SparseMatrix transposed(const SparseMatrix& matrix) {
+  SparseMatrix result{matrix.cols, matrix.rows, std::vector<std::int32_t>(matrix.cols + 2), matrix.columns,
+                      matrix.values};
+  for (const std::int32_t column : matrix.columns) ++result.offsets[column + 2];
+  std::partial_sum(result.offsets.begin(), result.offsets.end(), result.offsets.begin());
+  for (std::int32_t row = 0; row < matrix.rows; ++row) {
+    for (std::int32_t i = matrix.offsets[row]; i < matrix.offsets[row + 1]; ++i) {
+      const std::int32_t place = result.offsets[matrix.columns[i] + 1]++;
+      result.columns[place] = row;
+      result.values[place] = matrix.values[i];
+    }
+  }
+  result.offsets.pop_back();
+  return result;
+}
+
 RowLengths row_lengths(std::span<const std::int32_t> offsets) {
   RowLengths lengths{std::ssize(offsets) - 1, offsets.back()};
   const auto rows = static_cast<double>(std::max<std::int64_t>(lengths.rows, 1));

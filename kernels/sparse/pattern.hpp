@@ -24,6 +24,8 @@ struct MatrixEntry {
 /// Sorts them, and adds up those in the same place.
 SparseMatrix matrix_from_entries(std::int64_t rows, std::int64_t cols, std::vector<MatrixEntry> entries);
 
+SparseMatrix transposed(const SparseMatrix& matrix);
+
 struct RowLengths {
   std::int64_t rows = 0;
   std::int64_t total = 0;

@@ -90,13 +90,13 @@ std::optional<float> challenge_bias(std::int64_t neurons) {
 SparseLayers layers_like(const SparseMatrix& pattern, std::int64_t count) {
   return {count, [pattern](std::int64_t index) {
             Random random(index);
-            std::vector<MatrixEntry> entries;
+            SparseMatrix weights = pattern;
             for (std::int32_t output = 0; output < pattern.rows; ++output) {
               const std::int32_t length = pattern.offsets[output + 1] - pattern.offsets[output];
-              for (const std::int32_t input : std::span(pattern.columns).subspan(pattern.offsets[output], length))
-                entries.push_back({input, output, static_cast<float>(random.uniform(-0.5, 2.5) / length)});
+              for (float& weight : std::span(weights.values).subspan(pattern.offsets[output], length))
+                weight = static_cast<float>(random.uniform(-0.5, 2.5) / length);
             }
-            return matrix_from_entries(pattern.cols, pattern.rows, std::move(entries));
+            return transposed(weights);
           }};
 }
 

@@ -18,13 +18,7 @@ constexpr std::int64_t trial_layers = 24;
 
 struct Layer {
   explicit Layer(const SparseMatrix& given) : outputs(given.cols), inputs(given.rows) {
-    std::vector<MatrixEntry> entries;
-    entries.reserve(given.values.size());
-    for (std::int32_t input = 0; input < given.rows; ++input) {
-      for (std::int32_t i = given.offsets[input]; i < given.offsets[input + 1]; ++i)
-        entries.push_back({given.columns[i], input, given.values[i]});
-    }
-    const SparseMatrix matrix = matrix_from_entries(outputs, inputs, std::move(entries));
+    const SparseMatrix matrix = transposed(given);
     const OwnedStream own = make_stream();
     arrays = {to_device(bytes_of(matrix.offsets), own.get()), to_device(bytes_of(matrix.columns), own.get()),
               to_device(bytes_of(matrix.values), own.get())};
@@ -38,9 +32,9 @@ struct Layer {
   std::shared_ptr<cusparseSpMatDescr> described;
 };
 
-class Network {
+class PeerNetwork {
  public:
-  Network(const SparseLayers& layers, LayerRule rule) : layers_(layers.count), rule_(rule) {
+  PeerNetwork(const SparseLayers& layers, LayerRule rule) : layers_(layers.count), rule_(rule) {
     in_parallel(layers_.size(), [&, gpu = current_gpu()](std::size_t i) {
       use_gpu(gpu);
       layers_[i].emplace(layers.layer(static_cast<std::int64_t>(i)));
@@ -110,7 +104,7 @@ class Network {
 std::map<std::int64_t, Inference> infer_with_cusparse(const SparseLayers& layers, LayerRule rule,
                                                       const SparseMatrix& input,
                                                       const std::vector<std::int64_t>& depths) {
-  Network network(layers, rule);
+  PeerNetwork network(layers, rule);
   std::map<double, cusparseSpMMAlg_t> by_time;
   std::map<std::int64_t, Inference> results;
   for (std::int64_t first = 0; first < input.rows; first += network.batch_rows()) {

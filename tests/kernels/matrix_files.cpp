@@ -24,6 +24,7 @@ TEST_CASE("a matrix reads the same however it was saved") {
     INFO(text);
     CHECK(SparseMatrix::parse(text, "a.mtx") == expected);
   }
+  CHECK(transposed(expected) == SparseMatrix{3, 2, {0, 1, 2, 3}, {0, 1, 0}, {1.5, 4, -2}});
   CHECK(SparseMatrix::parse("2, 3, 3\n0 2 3\n0 2 1\n", "a.smtx") ==
         SparseMatrix{2, 3, {0, 2, 3}, {0, 2, 1}, {1, 1, 1}});
   CHECK(SparseMatrix::parse(replaced(banner, "general", "skew-symmetric") + "2 2 1\n2 1 5\n", "a.mtx").values ==

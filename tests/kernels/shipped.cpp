@@ -169,7 +169,7 @@ TEST_CASE("sparse kernels were trained on skewed structure, and tested on real f
   const auto count = [](const std::string& kernel, const std::string& condition) {
     return Store::read(shipped_measurements(kernel).value())
         .database()
-        .integer(concat("SELECT count(*) FROM problems WHERE ", condition).c_str());
+        .integer(concat("SELECT count(*) FROM problems WHERE ", condition));
   };
   CHECK(count("csr_spmm",
               "NOT is_test AND json_extract(fields, '$.row_max') * json_extract(fields, '$.rows') > 8 * "

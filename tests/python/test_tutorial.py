@@ -1,4 +1,4 @@
-"""Runs the tutorial's commands as they stand. With no GPU, `tune` replays measurements and the programs are only built."""
+"""Runs the tutorial's commands. With no GPU, `tune` replays measurements and the programs are only built."""
 
 import os
 import re

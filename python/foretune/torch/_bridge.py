@@ -53,7 +53,7 @@ def require(name: str, tensor: Tensor, shape: Sequence[int | None], dtypes: Sequ
 
 
 def operator(schema: str, allocate: Callable[..., Any], launch: Callable[..., None]) -> Any:
-    """`allocate(*arguments)` checks them and makes the outputs, also for tracing. `launch(outputs, *arguments)` fills them."""
+    """`allocate(*arguments)` checks them and makes the outputs, also for tracing. `launch` then fills those."""
 
     def run(*arguments: Any) -> Any:
         outputs = allocate(*arguments)

@@ -59,7 +59,7 @@ def prune_to_2_of_4(weights: Tensor) -> Tensor:
 
 
 class Sparse24Weights:
-    """Weights of [outputs, inputs] in fp16. Raises InputError, with the first position at fault, unless they are 2:4."""
+    """Weights of [outputs, inputs] in fp16. Raises InputError, naming the first fault, unless they are 2:4."""
 
     def __init__(self, weights: Tensor) -> None:
         require("the weights", weights, [None, None], [torch.float16], weights.device)
