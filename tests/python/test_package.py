@@ -88,7 +88,11 @@ def test_a_wheel_from_a_git_url_predicts_trains_and_compares(git_url, tmp_path):
     libtorch = re.search(r"FORETUNE_torch_LIBRARY:FILEPATH=(.*)/lib/", (BUILD / "CMakeCache.txt").read_text())[1]
     env = os.environ | {"FORETUNE_DEPS": str(DEPS), "LIBTORCH": libtorch, "FORETUNE_CACHE": str(tmp_path / "cache")}
     env.pop("PYTHONPATH", None)
-    quick = ["-Ccmake.build-type=None", "-Ccmake.define.CMAKE_UNITY_BUILD=ON"]
+    quick = [
+        "-Ccmake.build-type=None",
+        "-Ccmake.define.CMAKE_UNITY_BUILD=ON",
+        "-Ccmake.define.FORETUNE_cudnn_INCLUDE=OFF",
+    ]
     run(sys.executable, "-m", "pip", "wheel", "--no-deps", "-w", tmp_path, *quick, f"git+{git_url}", env=env)
     run(sys.executable, "-m", "venv", tmp_path / "venv")
     run(tmp_path / "venv/bin/pip", "install", "--no-deps", *tmp_path.glob("*.whl"), env=env)
