@@ -11,7 +11,6 @@
 #include "predictor/base/parallel.hpp"
 
 namespace foretune {
-namespace {}  // namespace
 
 Builds::Builds(WorkerCommand command, const Kernel& kernel, std::int64_t architecture, BuildSettings settings)
     : command_(std::move(command)), kernel_(kernel), architecture_(architecture), settings_(std::move(settings)) {}

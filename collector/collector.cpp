@@ -8,6 +8,7 @@
 
 #include "collector/carry_over.hpp"
 #include "kernels/compile/nvrtc.hpp"
+#include "predictor/base/clock.hpp"
 #include "predictor/space/enumerate.hpp"
 
 namespace foretune {
@@ -19,8 +20,6 @@ using Clock = std::chrono::steady_clock;
 constexpr std::size_t candidates_per_commit = 4096;
 // Each fault costs a restart or a time-out, and one already keeps a configuration from being predicted.
 constexpr int max_faults = 2;
-
-double seconds_since(Clock::time_point start) { return std::chrono::duration<double>(Clock::now() - start).count(); }
 
 bool is_fault(Outcome outcome) {
   return outcome == Outcome::crash || outcome == Outcome::timeout || outcome == Outcome::out_of_bounds ||

@@ -15,6 +15,7 @@
 #include "kernels/sparse/pattern.hpp"
 #include "kernels/sparse_dnn/layers.hpp"
 #include "kernels/sparse_dnn/peer_cusparse.hpp"
+#include "predictor/base/clock.hpp"
 
 namespace foretune {
 namespace {
@@ -29,7 +30,7 @@ struct Timed {
   Timed(const SparseLayers& layers, LayerRule rule, const SparseMatrix& input, const NetworkOptions& options = {}) {
     const auto start = std::chrono::steady_clock::now();
     const SparseNetwork network(layers, rule, options);
-    preparation_seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+    preparation_seconds = seconds_since(start);
     result = network.infer(input, {.repeats = timed_runs});
     rate = static_cast<double>(input.rows) * static_cast<double>(network.weights()) / result.seconds / 1e12;
   }

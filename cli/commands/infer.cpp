@@ -8,6 +8,7 @@
 #include "cli/inputs.hpp"
 #include "cli/network_files.hpp"
 #include "foretune/runner.hpp"
+#include "predictor/base/clock.hpp"
 #include "predictor/base/files.hpp"
 #include "predictor/base/text.hpp"
 
@@ -53,7 +54,7 @@ int infer_command(const Arguments& arguments) {
     if (!arguments.model.empty()) Runner::builtin("sparse_dnn").use_model(arguments.model);
     network.emplace(counted, rule, options_of(arguments));
   }
-  const double preparation_seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  const double preparation_seconds = seconds_since(start);
   const Inference result =
       network ? network->infer(input, {.repeats = arguments.repeats}) : infer_on_cpu(counted, rule, input);
 

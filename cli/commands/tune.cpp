@@ -44,9 +44,10 @@ bool tune_afresh(Arguments& step) {
   const CollectReport report = collect(step);
   note(summary_of(report));
   train_with(step, step.from, step.device = report.device.name);
+  if (step.holdout != 0) return true;
   const Store store = Store::read(step.db);
   const auto problems = store.problems(store.series(find_target(step).name).front().kernel_id);
-  return step.holdout != 0 || std::ranges::any_of(problems, [](const auto& entry) { return entry.second.is_test; });
+  return std::ranges::any_of(problems, [](const auto& entry) { return entry.second.is_test; });
 }
 bool tune_from_model(Arguments& step) {
   constexpr double kept_out = 0.2;

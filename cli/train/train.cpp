@@ -9,6 +9,7 @@
 #include "cli/program.hpp"
 #include "cli/train/commands.hpp"
 #include "datasets/split.hpp"
+#include "predictor/base/clock.hpp"
 #include "predictor/base/files.hpp"
 
 namespace foretune {
@@ -81,7 +82,7 @@ void train_command(const Arguments& arguments) {
   const std::string bytes = encode_model(*model);
   publish_file(arguments.out, bytes);
 
-  const double seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  const double seconds = seconds_since(start);
   if (!arguments.json) {
     return fmt::print("trained on {} problems in {}, with {} kept out; wrote {} ({} bytes)\n", learnt,
                       duration_text(seconds), table.sweeps.size() - chosen.size(), arguments.out, bytes.size());

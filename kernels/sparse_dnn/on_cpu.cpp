@@ -3,6 +3,7 @@
 #include <chrono>
 
 #include "kernels/sparse_dnn/layers.hpp"
+#include "predictor/base/clock.hpp"
 #include "predictor/base/parallel.hpp"
 
 namespace foretune {
@@ -49,7 +50,7 @@ Inference infer_on_cpu(const SparseLayers& layers, LayerRule rule, const SparseM
     const auto start = std::chrono::steady_clock::now();
     in_parallel(rows.size(), [&](std::size_t i) { apply(layer, rule, rows[i]); });
     std::erase_if(rows, [](const Row& row) { return row.entries.empty(); });
-    result.seconds += std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+    result.seconds += seconds_since(start);
     result.live_edges += static_cast<double>(rows.size() * layer.values.size());
   }
   result.activations.resize(rows.size() * layer.cols);

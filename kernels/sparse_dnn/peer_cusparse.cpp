@@ -7,6 +7,7 @@
 #include "kernels/sparse/pattern.hpp"
 #include "kernels/sparse_dnn/live_rows.hpp"
 #include "kernels/vendor/peer_libraries.hpp"
+#include "predictor/base/clock.hpp"
 #include "predictor/base/parallel.hpp"
 
 namespace foretune {
@@ -63,7 +64,7 @@ class PeerNetwork {
       }
       rows.count_live();
       for (const std::int64_t name : rows.live_names()) results[depth].categories.push_back(name);
-      results[depth].seconds += std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+      results[depth].seconds += seconds_since(start);
     }
   }
 

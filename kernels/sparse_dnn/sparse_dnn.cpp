@@ -10,6 +10,7 @@
 #include "kernels/sparse_dnn/live_rows.hpp"
 #include "kernels/sparse_dnn/prepare.hpp"
 #include "predictor/base/bytes.hpp"
+#include "predictor/base/clock.hpp"
 #include "predictor/base/parallel.hpp"
 #include "predictor/base/text.hpp"
 
@@ -21,10 +22,7 @@ constexpr std::int64_t max_batch_rows = 1 << 22;
 
 std::vector<int> checked_devices(const NetworkOptions& options) {
   if (options.devices.empty()) return {current_gpu()};
-  for (const int device : options.devices) {
-    if (device < 0 || device >= gpu_count())
-      throw InputError(concat("there is no GPU ", device, "; they are numbered from 0 to ", gpu_count() - 1));
-  }
+  for (const int device : options.devices) gpu_properties(device);  // refuses one that is missing, before any preparing
   return options.devices;
 }
 
@@ -68,7 +66,7 @@ struct SparseNetwork::State {
         copies(devices.size()) {
     for (const LayerStructure& layer : network.structures) widest = std::max(widest, layer.outputs);
     on_each(devices, [&](std::size_t i) { copies[i] = {to_device(network.encoded), make_stream()}; });
-    network.encoded = {};
+    std::string().swap(network.encoded);  // assigning would keep the memory
   }
 
   Record problem_of(std::size_t first, std::size_t count, std::int64_t rows, float gain) const {
@@ -114,7 +112,7 @@ struct SparseNetwork::State {
       if (end < count) rows.drop_dead();
     }
     result.categories = rows.live_names();
-    result.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+    result.seconds = seconds_since(start);
     return result;
   }
 
