@@ -120,7 +120,8 @@ void declare_commands(CLI::App& app, Arguments& a) {
       .option("--shards", a.shards, "N", "With --ray, how many; four for each GPU if not given")
       .flag("--test", a.test, "These are test problems: never trained on, and swept twice. Alone, takes the shipped ones");
   command("train", "Train a model on a database's measurements")
-      .kernel().db().option("--out", a.out, "MODEL", "The model file to write").required().device().cache().seed().training();
+      .kernel().db().option("--out", a.out, "MODEL", "The model file to write").required().device().cache().seed().training()
+      .option("--problems", a.problems, "FILE", "With --max-binaries, the problems to cover; else the measured ones");
   command("predict", "Print the configuration that is predicted to be fastest")
       .kernel().option("PROBLEM", a.words, "FIELD=VALUE", "One problem").model().device().problems().searching()
       .option("--pin", a.pins, "PARAMETER=VALUE", "Allow only this value").repeated()
@@ -129,7 +130,8 @@ void declare_commands(CLI::App& app, Arguments& a) {
   command("compare", "Score a model against exhaustive search, on problems that it was not trained on")
       .kernel().db().model().device().problems().searching().timing().replay()
       .flag("--live", a.live, "Also time the predicted configuration and the winner afresh, on the GPU")
-      .option("--only", a.only, "", "Score only test problems, or only the others that were held out").among({"test", "holdout"});
+      .option("--only", a.only, "", "Score only test problems, or only the others that were held out").among({"test", "holdout"})
+      .option("--without", a.without, "", "Score the other part of the model alone").among({"decoder", "scorer"}).repeated();
   command("bench", "Time predicted configurations against vendor libraries, on the GPU").kernel().problems().model().timing().network()
       .option("--winners", a.db, "DB", "Time this database's winners instead of predictions");
   command("tune", "Collect, train and compare in one go")

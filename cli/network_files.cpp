@@ -24,20 +24,16 @@ namespace fs = std::filesystem;
 constexpr std::uint64_t max_network_input_bytes = std::uint64_t{16} << 30;
 constexpr std::int64_t image_side = 32;
 
-bool is_matrix_market(std::string_view text) {
-  return lowercase(text.substr(0, 4096)).find("%matrixmarket") != std::string::npos;
-}
-
 // A size of 0 is whatever the file needs.
 SparseMatrix parse_sized(std::string_view bytes, const std::string& origin, std::int64_t rows, std::int64_t cols) {
   const std::string text = to_utf8(bytes);
   NumberLines lines(text, origin);
   const bool has_lines = lines.first();
-  if (is_matrix_market(text)) {
-    SparseMatrix matrix = SparseMatrix::parse(text, origin);
-    if ((rows > 0 && matrix.rows != rows) || (cols > 0 && matrix.cols != cols))
-      lines.fail(fmt::format("the matrix is {} by {}, but the network has {} neurons", matrix.rows, matrix.cols, cols));
-    return matrix;
+  if (std::optional<SparseMatrix> matrix = parse_matrix_market(text, origin)) {
+    if ((rows > 0 && matrix->rows != rows) || (cols > 0 && matrix->cols != cols))
+      lines.fail(
+          fmt::format("the matrix is {} by {}, but the network has {} neurons", matrix->rows, matrix->cols, cols));
+    return std::move(*matrix);
   }
   if (!has_lines) lines.fail("the file holds no entry");
   std::vector<MatrixEntry> entries;
@@ -167,7 +163,7 @@ std::vector<std::int64_t> read_categories(const fs::path& file) {
   NumberLines lines(text, file);
   std::vector<std::int64_t> rows;
   bool has_line = lines.first();
-  if (is_matrix_market(text)) has_line = lines.next();
+  if (find_market_banner(text)) has_line = lines.next();
   for (; has_line; has_line = lines.next()) rows.push_back(lines.integer(0, "the row", 1, max_matrix_side) - 1);
   std::sort(rows.begin(), rows.end());
   rows.erase(std::unique(rows.begin(), rows.end()), rows.end());

@@ -14,7 +14,7 @@ namespace {
 
 // Complete sweeps show what the new device does to whole families of configurations, and verify those that are new.
 // The rest of the budget goes to a few contenders on each of many problems.
-constexpr double part_for_sweeps = 0.2;
+constexpr double part_for_sweeps = 0.15;
 constexpr int contender_rounds = 3;
 // On a GPU, complete sweeps of other problems tell how good the result is.
 constexpr double part_for_examination = 0.15;
@@ -22,9 +22,12 @@ constexpr double part_for_examination = 0.15;
 constexpr std::size_t widest_beam = 100;
 constexpr std::size_t min_contenders = 3;
 constexpr std::size_t max_contenders = 20;
-constexpr float optimism = 2;
+// Contenders are drawn in proportion to share^(1 / t), where t is this multiple of the problem's expected loss.
+constexpr double adventure = 2;
 // A model that does this well on what was just measured is good enough to choose the next measurements.
 constexpr double good_enough = 0.97;
+
+double exponential(Random& random) { return -std::log(std::clamp(random.uniform(), 1e-12, 1 - 1e-12)); }
 
 class Planning {
  public:
@@ -37,9 +40,9 @@ class Planning {
   std::vector<CollectTask> by_doubt(std::vector<CollectTask> tasks, Random& random) {
     std::vector<std::pair<double, std::size_t>> order;
     for (CollectTask& task : tasks) {
-      // Chance keeps a cluster of like problems from taking the whole budget.
-      const double loss = plan(task) + 1e-4;
-      order.emplace_back(-std::log(random.uniform() + 1e-12) / (loss * loss), order.size());
+      // The problems of which it is least sure are often mere noise, and must not take the whole budget.
+      const double loss = plan(task, random) + 1e-4;
+      order.emplace_back(exponential(random) / std::sqrt(loss), order.size());
     }
     std::ranges::sort(order);
     std::vector<CollectTask> sorted;
@@ -50,7 +53,7 @@ class Planning {
 
  private:
   // Returns the loss that the model expects.
-  double plan(CollectTask& task) {
+  double plan(CollectTask& task, Random& random) {
     const Model& model = decoder_.model();
     SearchSettings search = model.search;
     search.beam = widest_beam;
@@ -64,8 +67,9 @@ class Planning {
     }
     if (ranked.empty()) return 1;
     const double loss = 1 - ranked.front().expected_share.value_or(std::exp(ranked.front().score));
-    std::ranges::stable_sort(ranked.begin() + 1, ranked.end(), std::greater<>(),
-                             [](const auto& each) { return each.score + optimism * each.doubt; });
+    const double temperature = model.search.use_scorer ? adventure * loss : 1;
+    for (Decoder::Scored& each : ranked) each.score -= static_cast<float>(temperature * std::log(exponential(random)));
+    std::ranges::stable_sort(ranked.begin() + 1, ranked.end(), std::greater<>(), &Decoder::Scored::score);
     evaluator_.set_problem(task.problem.problem);
     for (const Decoder::Scored& each : ranked) {
       const auto configuration = evaluator_.bind(to_record(*model.spec, each.configuration));

@@ -2,10 +2,12 @@
 
 #include <fmt/core.h>
 
+#include <limits>
 #include <set>
 
 #include "cli/console.hpp"
 #include "kernels/launch/driver.hpp"
+#include "predictor/network/network_codec.hpp"
 
 namespace foretune {
 namespace {
@@ -26,6 +28,18 @@ std::vector<Series> series_to_score(const Store& store, const Target& target, co
     if (!matching.empty() && !all.front().spec->split_by_device) return matching;
   }
   return all;
+}
+
+// With no decoder to narrow them, the scorer ranks all valid configurations.
+std::shared_ptr<const Model> without_part(const Model& whole, const std::string& part) {
+  if (!whole.search.use_scorer) throw InputError("the model has only one part");
+  auto model = std::make_shared<Model>(whole);
+  model->search.use_scorer = part != "scorer";
+  if (part == "scorer") return model;
+  model->search.beam = max_beam;
+  model->search.margin = std::numeric_limits<float>::infinity();
+  model->search.decoder_weight = 0;
+  return model;
 }
 
 std::vector<std::size_t> sweeps_to_score(const Target& target, const Table& table,
@@ -65,7 +79,11 @@ std::vector<std::size_t> sweeps_to_score(const Target& target, const Table& tabl
 }  // namespace
 
 Scored::Scored(const Target& target, const Arguments& arguments) {
-  const Models models = require_models(target, arguments.model);
+  Models models = require_models(target, arguments.model);
+  if (arguments.without.size() > 1) throw InputError("--without takes one part");
+  for (const std::string& part : arguments.without) {
+    for (auto& model : models) model = without_part(*model, part);
+  }
   const Store store = open_measurements(target, arguments);
   table = table_of(store, target, series_to_score(store, target, models, arguments));
   for (const Device& device : table.devices) {

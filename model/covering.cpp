@@ -5,6 +5,8 @@
 #include <map>
 
 #include "foretune/error.hpp"
+#include "model/scoring.hpp"
+#include "predictor/base/text.hpp"
 
 namespace foretune {
 namespace {
@@ -38,10 +40,10 @@ std::vector<std::size_t> binary_numbers(const Table& table) {
 
 class Chooser {
  public:
-  Chooser(const Table& table, const std::vector<std::size_t>& sweeps, const std::vector<std::size_t>& numbers)
-      : offers_(std::ranges::max(numbers) + 1), problems_(sweeps.size()) {
-    for (std::size_t problem = 0; problem < sweeps.size(); ++problem) {
-      const std::vector<Timing>& timings = table.sweeps[sweeps[problem]].timings;
+  Chooser(const Table& table, const Demand& demand, const std::vector<std::size_t>& numbers)
+      : offers_(std::ranges::max(numbers) + 1), problems_(demand.size()) {
+    for (std::size_t problem = 0; problem < demand.size(); ++problem) {
+      const std::vector<Timing>& timings = demand[problem];
       const float best_us = fastest(timings).time_us;
       for (const Timing& timing : timings) {
         if (table.condemned[timing.configuration]) continue;
@@ -85,11 +87,36 @@ class Chooser {
 
 }  // namespace
 
-Covering cover(const Table& table, const std::vector<std::size_t>& chosen, std::size_t count) {
+Demand measured_demand(const Table& table, const std::vector<std::size_t>& sweeps) {
+  Demand demand;
+  for (const std::size_t index : sweeps) demand.push_back(table.sweeps[index].timings);
+  return demand;
+}
+
+Demand expected_demand(const Table& table, const Model& model, const std::vector<Record>& problems) {
+  if (!model.search.use_scorer) throw InputError("a model of winners does not say what a cap on binaries costs");
+  Scoring scoring(model, Device::closest(table.devices.front(), model.devices));
+  Evaluator evaluator(*table.spec, table.devices.front());
+  Demand demand;
+  for (const Record& record : problems) {
+    const Problem problem = bind_problem(*model.spec, record);
+    evaluator.set_problem(bind_problem(*table.spec, record));
+    std::vector<Timing>& timings = demand.emplace_back();
+    for (const Lesson::Result& result : scoring.rank(problem, {&model.weights, 1})) {
+      const auto configuration = evaluator.bind(to_record(*model.spec, model.configurations[result.configuration]));
+      if (const auto position = configuration ? table.find(*configuration) : std::nullopt)
+        timings.push_back({*position, std::exp(-result.log_share)});
+    }
+    if (timings.empty()) throw InputError(concat("no measured configuration fits ", describe(*model.spec, problem)));
+  }
+  return demand;
+}
+
+Covering cover(const Table& table, const Demand& demand, std::size_t count) {
   if (!table.has_timings()) throw InputError("a table of winners does not say what a cap on binaries costs");
   if (count == 0) throw InputError("--max-binaries must be at least 1");
   const std::vector<std::size_t> numbers = binary_numbers(table);
-  const Chooser chooser(table, chosen, numbers);
+  const Chooser chooser(table, demand, numbers);
   std::vector<std::size_t> picked;
   for (std::optional<std::size_t> next; picked.size() < count && (next = chooser.best_beside(picked));)
     picked.push_back(*next);

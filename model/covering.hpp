@@ -2,6 +2,7 @@
 #pragma once
 
 #include "datasets/table.hpp"
+#include "predictor/model.hpp"
 
 namespace foretune {
 
@@ -14,9 +15,15 @@ struct Covering {
   std::size_t all_binaries = 0;
 };
 
-/// The `count` binaries whose best configurations do best on the sweeps at `chosen`, leaving as few as possible with
-/// none.
-Covering cover(const Table& table, const std::vector<std::size_t>& chosen, std::size_t count);
+/// For each problem to be covered, what its configurations take.
+using Demand = std::vector<std::vector<Timing>>;
+
+Demand measured_demand(const Table& table, const std::vector<std::size_t>& sweeps);
+/// For problems that need not have been measured: by the model's opinion, in units of each problem's best.
+Demand expected_demand(const Table& table, const Model& model, const std::vector<Record>& problems);
+
+/// The `count` binaries whose best configurations meet the demand best, leaving as few problems as possible with none.
+Covering cover(const Table& table, const Demand& demand, std::size_t count);
 
 struct CoveringCost {
   /// The geometric mean, over the problems that have an allowed configuration, of the best time over the best allowed.

@@ -13,7 +13,7 @@ struct Lesson {
     std::uint32_t configuration;
     /// Against the best that was measured, so never above 0.
     float log_share;
-    /// For an imagined result: the deviation of the teachers' opinions. Else 0.
+    /// For an imagined result: how far the teachers disagree, and doubt themselves. Else 0.
     float doubt = 0;
     /// Less than 1 for what an earlier model only guesses.
     float weight = 1;

@@ -9,7 +9,6 @@ namespace foretune {
 namespace {
 
 constexpr float contender_temperature = 0.05F;
-constexpr float min_doubt = 0.002F;
 
 // Each scorer has its own constant, so they are lined up on the contenders before they are compared.
 std::vector<Lesson::Result> pooled(const std::vector<std::vector<Network::Opinion>>& opinions) {
@@ -30,10 +29,11 @@ std::vector<Lesson::Result> pooled(const std::vector<std::vector<Network::Opinio
       constant += weights[i] / total * (own[i].score - results[i].log_share);
     for (std::size_t i = 0; i < results.size(); ++i) {
       const float difference = own[i].score - constant - results[i].log_share;
-      results[i].doubt += difference * difference / count;
+      const float doubt = Network::usual_doubt * std::exp(own[i].log_doubt);
+      results[i].doubt += (difference * difference + doubt * doubt / 4) / count;
     }
   }
-  for (Lesson::Result& result : results) result.doubt = std::sqrt(result.doubt) + min_doubt;
+  for (Lesson::Result& result : results) result.doubt = std::sqrt(result.doubt) + 1e-4F;
   return results;
 }
 

@@ -55,6 +55,9 @@ void teach(Model& model, const Model* earlier, const Curriculum& curriculum, con
   };
   const Part taught = model.search.use_scorer ? Part::scorer : Part::decoder;
 
+  // A few contenders for each problem are soon learnt by heart, at the cost of what the earlier model knew.
+  const bool is_mostly_partial =
+      earlier != nullptr && 2 * std::ranges::count(measured, true, &Example::is_complete) < std::ssize(measured);
   std::vector<Weights> teachers(settings.teachers);
   std::vector<std::vector<double>> losses(teachers.size());
   const double unseen = std::min(max_unseen, 1 / static_cast<double>(teachers.size()));
@@ -64,6 +67,7 @@ void teach(Model& model, const Model* earlier, const Curriculum& curriculum, con
         TrainSettings own = settings;
         own.seed += 1000 * i;
         if (taught == Part::decoder) own.weight_decay *= decoder_decay;
+        if (is_mostly_partial) own.steps = (own.steps + 3) / 4;
         const auto is_unseen = [&](const Example& example) {
           return static_cast<std::size_t>(example.fold / unseen) == i;
         };
@@ -82,8 +86,11 @@ void teach(Model& model, const Model* earlier, const Curriculum& curriculum, con
         TrainSettings own = settings;
         own.weight_decay /= 4;  // there is little left to learn by heart
         own.steps += i == 0 ? 0 : own.steps / 2;
-        train_part(model.weights, i == 0 ? Part::decoder : Part::scorer,
-                   those_of(imagined.empty() ? measured : imagined), own, report);
+        std::vector<const Example*> examples = those_of(imagined.empty() ? measured : imagined);
+        // Only measurements tell the decoder of candidates that are poor on the whole, and yet often win.
+        while (taught == Part::scorer && i == 0 && 3 * examples.size() < 4 * imagined.size())
+          std::ranges::copy(those_of(measured), std::back_inserter(examples));
+        train_part(model.weights, i == 0 ? Part::decoder : Part::scorer, std::move(examples), own, report);
       });
   for (std::size_t i = 1; i < losses.size(); ++i)
     losses.front().insert(losses.front().end(), losses[i].begin(), losses[i].end());

@@ -17,7 +17,7 @@ namespace foretune {
 namespace {
 
 constexpr std::size_t example_problems = 12;
-constexpr float guess_weight = 0.05F;
+constexpr float guess_weight = 0.01F;
 
 // A configuration that failed anywhere is never predicted. One that only test problems verified may be: that tells
 // nothing of their times.

@@ -18,6 +18,9 @@ using Care = Restrictions::Care;
 // A quick search counts if the decoder gives its valid leaves at least this much probability.
 constexpr float min_valid_mass = 0.02F;
 
+// An alternative is worth timing if it may win, which the decoder knows better than the scorer.
+constexpr float decoder_weight_for_alternatives = 0.05F;
+
 // One for each thread, so that a prediction allocates little and takes no lock.
 struct Scratch {
   std::optional<Evaluator> evaluator;
@@ -143,9 +146,7 @@ class Decoder::Run {
       if (!is_valid(ranked[i].leaf) && restrictions_.care != Care::thorough) return std::nullopt;
       best[i] = {tree_->at(ranked[i].leaf).configuration, ranked[i].score, {}};
       const SearchSettings& search = decoder_.model_->search;
-      if (!search.use_scorer) continue;
-      best[i].expected_share = expected_share(ranked, i, search.doubt_scale);
-      best[i].doubt = search.doubt_scale * Network::usual_doubt * std::exp(ranked[i].log_doubt);
+      if (search.use_scorer) best[i].expected_share = expected_share(ranked, i, search.doubt_scale);
     }
     return best;
   }
@@ -209,6 +210,7 @@ Choice Decoder::choose(const Problem& problem, const PredictOptions& options, Ne
   if (options.top > 1) {  // a search of its own, so that asking for alternatives never changes the choice
     search.beam = std::max(search.beam, options.top);
     search.margin = no_margin;
+    search.decoder_weight = std::max(search.decoder_weight, decoder_weight_for_alternatives);
     for (Scored& other : run.search(search, options.top)) {
       if (other.configuration == details->configuration || details->alternatives.size() + 1 == options.top) continue;
       details->alternatives.push_back(std::move(other.configuration));

@@ -21,8 +21,6 @@ class Decoder {
     Configuration configuration;
     float score;
     std::optional<double> expected_share;
-    /// How far off the score may be.
-    float doubt = 0;
   };
   /// The beam, best first, with no regard to measured winners. Empty if nothing fits.
   std::vector<Scored> rank(const Problem& problem, const PredictOptions& options, const SearchSettings& search,

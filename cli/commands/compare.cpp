@@ -73,6 +73,7 @@ Document cases_of(const Table& table, const Comparison& comparison, const std::v
   Document::Array cases;
   for (const ComparedCase& each : comparison.cases) {
     Document entry = Document::table({{"problem", to_record(*table.spec, each.sweep->problem)},
+                                      {"device", table.devices[each.sweep->device].name},
                                       {"config", to_record(*table.spec, each.predicted)},
                                       {"winner", to_record(*table.spec, table.configurations[each.sweep->winner])},
                                       {"best_us", time_of(each.sweep->timings, each.sweep->winner)},

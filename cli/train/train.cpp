@@ -29,6 +29,23 @@ std::vector<std::size_t> sweeps_to_learn(const Table& table, const Arguments& ar
                        : fmt::format("a holdout of {} leaves no problem to train on; give --holdout 0", holdout));
 }
 
+std::optional<Covering> covering_for(const Target& target, const Table& table, const std::vector<std::size_t>& chosen,
+                                     const Arguments& arguments) {
+  if (!arguments.max_binaries) {
+    if (!arguments.problems.empty()) throw InputError("train takes --problems only with --max-binaries");
+    return std::nullopt;
+  }
+  if (arguments.problems.empty()) return cover(table, measured_demand(table, chosen), *arguments.max_binaries);
+  std::vector<Record> problems;
+  for (const ListedProblem& listed : listed_or_test_problems(target, *table.spec, arguments))
+    problems.push_back(to_record(*table.spec, listed.problem));
+  const Models judges = find_models(target, arguments.from);
+  if (judges.empty())
+    throw InputError("it takes a model to say what these problems need; train one, and give it as --from");
+  return cover(table, expected_demand(table, *closest_model(judges, table.devices.front()), problems),
+               *arguments.max_binaries);
+}
+
 Document report_cap(const Covering& covering, const Table& table, const std::vector<std::size_t>& chosen,
                     bool is_quiet) {
   std::vector<std::size_t> others;
@@ -67,8 +84,7 @@ void train_command(const Arguments& arguments) {
   }();
   const std::vector<std::size_t> chosen = sweeps_to_learn(table, arguments);
 
-  const auto covering =
-      arguments.max_binaries ? std::optional(cover(table, chosen, *arguments.max_binaries)) : std::nullopt;
+  const std::optional<Covering> covering = covering_for(target, table, chosen, arguments);
   const Document cap = covering ? report_cap(*covering, table, chosen, arguments.json) : Document();
 
   std::optional<ProgressBar> bar(std::in_place, "training");

@@ -18,10 +18,6 @@ namespace {
 using Role = BufferArgument::Role;
 using Fill = BufferArgument::Fill;
 
-void clear(const DeviceMemory& memory, CUstream stream) {
-  if (memory.size() > 0) check(cuda().cuMemsetD8Async(memory.address(), 0, memory.size(), stream), "clearing memory");
-}
-
 void copy(const GuardedMemory& to, const GuardedMemory& from, CUstream stream) {
   check(cuda().cuMemcpyAsync(to.whole().address(), from.whole().address(), from.whole().size(), stream),
         "copying a buffer");

@@ -56,6 +56,10 @@ DeviceMemory::DeviceMemory(std::size_t bytes) : size_(bytes) {
   }
 }
 
+void fill_bytes(CUdeviceptr address, unsigned char byte, std::size_t bytes, CUstream stream) {
+  if (bytes > 0) check(cuda().cuMemsetD8Async(address, byte, bytes, stream), "filling memory");
+}
+
 void upload(CUdeviceptr to, std::string_view bytes, CUstream stream) {
   copy_and_wait(to, address_of(bytes.data()), bytes.size(), stream);
 }

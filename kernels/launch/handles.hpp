@@ -61,6 +61,11 @@ class DeviceMemory {
 
 inline CUdeviceptr address_of(const void* pointer) { return reinterpret_cast<CUdeviceptr>(pointer); }
 
+void fill_bytes(CUdeviceptr address, unsigned char byte, std::size_t bytes, CUstream stream);
+inline void clear(const DeviceMemory& memory, CUstream stream) {
+  fill_bytes(memory.address(), 0, memory.size(), stream);
+}
+
 /// Both wait for the stream.
 void upload(CUdeviceptr to, std::string_view bytes, CUstream stream = nullptr);
 std::string download(CUdeviceptr from, std::size_t bytes, CUstream stream = nullptr);

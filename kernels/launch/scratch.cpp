@@ -27,7 +27,7 @@ ScratchPool::Memory ScratchPool::allocate(std::size_t workspace_bytes, std::size
   Memory memory{DeviceMemory(std::bit_ceil(std::max(workspace_bytes, min_workspace_bytes))),
                 DeviceMemory(std::bit_ceil(std::max(counter_bytes, min_counter_bytes)))};
   const OwnedStream side = make_stream();  // the caller's may be capturing
-  check(cuda().cuMemsetD8Async(memory.counters.address(), 0, memory.counters.size(), side.get()), "clearing counters");
+  clear(memory.counters, side.get());
   check(cuda().cuStreamSynchronize(side.get()), "clearing counters");
   return memory;
 }

@@ -74,7 +74,13 @@ float as_float(double value) {
                                         : static_cast<float>(value);
 }
 
-SparseMatrix parse_market(const Banner& banner, NumberLines& lines) {
+NumberLines first_line_of(std::string_view text, const std::string& origin) {
+  NumberLines lines(text, origin);
+  if (!lines.first()) lines.fail("the file holds no matrix");
+  return lines;
+}
+
+SparseMatrix parse_market(const Banner& banner, NumberLines lines) {
   const std::size_t dimensions = banner.is_vector ? 1 : 2;
   const std::int64_t rows = lines.integer(0, "the number of rows", 0, max_matrix_side);
   const std::int64_t cols = banner.is_vector ? 1 : lines.integer(1, "the number of columns", 0, max_matrix_side);
@@ -104,7 +110,7 @@ SparseMatrix parse_market(const Banner& banner, NumberLines& lines) {
   return matrix_from_entries(rows, cols, std::move(entries));
 }
 
-SparseMatrix parse_smtx(NumberLines& lines) {
+SparseMatrix parse_smtx(NumberLines lines) {
   if (lines.size() != 3) lines.fail("expected a %%MatrixMarket banner, or the 'rows, cols, nnz' of a .smtx file");
   SparseMatrix matrix{lines.integer(0, "the number of rows", 0, max_matrix_side),
                       lines.integer(1, "the number of columns", 0, max_matrix_side)};
@@ -132,16 +138,24 @@ SparseMatrix parse_smtx(NumberLines& lines) {
 
 }  // namespace
 
+std::optional<std::string> find_market_banner(std::string_view text) {
+  const std::string start = lowercase(text.substr(0, banner_reach));
+  const std::size_t at = start.find("%matrixmarket");
+  if (at == std::string::npos) return std::nullopt;
+  return start.substr(at, start.find('\n', at) - at);
+}
+
+std::optional<SparseMatrix> parse_matrix_market(std::string_view text, const std::string& origin) {
+  const std::optional<std::string> line = find_market_banner(text);
+  if (!line) return std::nullopt;
+  const Banner banner = read_banner(*line, origin);
+  return parse_market(banner, first_line_of(text, origin));
+}
+
 SparseMatrix SparseMatrix::parse(std::string_view text, const std::string& origin) {
   const std::string decoded = to_utf8(text);
-  const std::string start = lowercase(std::string_view(decoded).substr(0, banner_reach));
-  const std::size_t at = start.find("%matrixmarket");
-  const auto banner = at == std::string::npos
-                          ? std::nullopt
-                          : std::optional(read_banner(start.substr(at, start.find('\n', at) - at), origin));
-  NumberLines lines(decoded, origin);
-  if (!lines.first()) lines.fail("the file holds no matrix");
-  return banner ? parse_market(*banner, lines) : parse_smtx(lines);
+  std::optional<SparseMatrix> matrix = parse_matrix_market(decoded, origin);
+  return matrix ? std::move(*matrix) : parse_smtx(first_line_of(decoded, origin));
 }
 
 SparseMatrix SparseMatrix::read(const std::filesystem::path& file) {

@@ -38,6 +38,10 @@ void check_matrix(const SparseMatrix& matrix) {
 }
 
 SparseMatrix matrix_from_entries(std::int64_t rows, std::int64_t cols, std::vector<MatrixEntry> entries) {
+  // Every row costs memory, and a few bytes of a file can claim any number.
+  if (rows > (1 << 24) + 64 * std::ssize(entries))
+    throw InputError(concat("a matrix of ", with_commas(rows), " rows has only ", entries.size(),
+                            " entries; leave out its empty rows"));
   std::vector<std::size_t> ends(rows + 1);
   for (const MatrixEntry& entry : entries) ++ends[entry.row + 1];
   std::partial_sum(ends.begin(), ends.end(), ends.begin());

@@ -1,6 +1,7 @@
 // Where a sparse matrix's entries are: checking it, summing it up, and making one up.
 #pragma once
 
+#include <optional>
 #include <span>
 
 #include "foretune/sparse_matrix.hpp"
@@ -21,8 +22,13 @@ struct MatrixEntry {
   std::int32_t column;
   float value;
 };
-/// Sorts them, and adds up those in the same place.
+/// Sorts them, and adds up those in the same place. Throws InputError if there are vastly more rows than entries.
 SparseMatrix matrix_from_entries(std::int64_t rows, std::int64_t cols, std::vector<MatrixEntry> entries);
+
+/// The banner in lower case, if UTF-8 text is a Matrix Market file.
+std::optional<std::string> find_market_banner(std::string_view text);
+/// The matrix in UTF-8 text that has a Matrix Market banner; nothing for other text. Throws InputError.
+std::optional<SparseMatrix> parse_matrix_market(std::string_view text, const std::string& origin);
 
 SparseMatrix transposed(const SparseMatrix& matrix);
 

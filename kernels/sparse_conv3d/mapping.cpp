@@ -22,7 +22,7 @@ void map_items(std::string_view kernel, std::int64_t count, int lines, CUstream 
 template <typename T>
 T* filled(Arena& arena, std::int64_t count, unsigned char byte, CUstream stream) {
   T* items = arena.take<T>(count);
-  check(cuda().cuMemsetD8Async(address_of(items), byte, count * sizeof(T), stream), "filling memory");
+  fill_bytes(address_of(items), byte, count * sizeof(T), stream);
   return items;
 }
 

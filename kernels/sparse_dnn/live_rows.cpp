@@ -11,10 +11,6 @@ namespace {
 
 const Function& helper(std::string_view function) { return helper_kernel("kernels/sparse_dnn/live_rows.cu", function); }
 
-void clear(CUdeviceptr address, std::size_t bytes, CUstream stream) {
-  check(cuda().cuMemsetD8Async(address, 0, bytes, stream), "clearing memory");
-}
-
 }  // namespace
 
 LiveRows::LiveRows(const SparseMatrix& input, std::int64_t first, std::int64_t end, std::int64_t widest, Layout layout,
@@ -36,7 +32,7 @@ LiveRows::LiveRows(const SparseMatrix& input, std::int64_t first, std::int64_t e
   const std::int64_t entries = input.offsets[end] - first_entry;
   columns_ = to_device(bytes_of(input.columns).substr(4 * first_entry, 4 * entries), stream);
   values_ = to_device(bytes_of(input.values).substr(4 * first_entry, 4 * entries), stream);
-  clear(masks_.address(), masks_.size(), stream);
+  clear(masks_, stream);
 }
 
 int LiveRows::tile(std::int64_t rows) const {
@@ -52,7 +48,7 @@ void LiveRows::start(float scale) {
   rows_ = given_rows_;
   neurons_ = inputs_;
   turn_ = 0;
-  clear(tensors_[0].address(), 4 * padded_rows() * neurons_, stream_);
+  fill_bytes(tensors_[0].address(), 0, 4 * padded_rows() * neurons_, stream_);
   helper("expand_rows")
       .launch(covering(32 * rows_, 1024), stream_, offsets_.address(), columns_.address(), values_.address(), current(),
               static_cast<int>(rows_), static_cast<int>(neurons_), tile(rows_), scale);

@@ -101,8 +101,10 @@ Arranged layers_for(const Hook& hook) {
 }  // namespace
 
 void sparse_dnn_segments(Hook& hook) {
-  constexpr double max_products = 2e9;
-  constexpr double max_activations = 4e7;
+  // Large batches are slow to sweep, so only some problems are.
+  const bool is_large = Random(hook.seed() + 1).chance(0.3);
+  const double max_products = is_large ? 5e9 : 2e9;
+  const double max_activations = is_large ? 8e7 : 4e7;
   constexpr double max_weights = 3e6;
   Random random(hook.seed());
   const double kind = random.uniform();
@@ -133,8 +135,9 @@ void sparse_dnn_segments(Hook& hook) {
       std::min<std::int64_t>(random.pick({1, 2, 3, 4, 4, 4, 6, 12, 48}), std::llround(most_layers));
   const double most_rows = std::min({max_products / width / fan_in / static_cast<double>(layers),
                                      max_activations / static_cast<double>(std::max(inputs, outputs)), 70'000.0});
+  const double usual_rows = is_large ? most_rows / 5 : std::min(300.0, most_rows);
   set_integers(hook,
-               {{"rows", draw_size(random, random.chance(0.2) ? 8 : std::min(300.0, most_rows), most_rows)},
+               {{"rows", draw_size(random, random.chance(0.2) ? 8 : usual_rows, most_rows)},
                 {"layers", layers},
                 {"inputs", inputs},
                 {"outputs", outputs},

@@ -28,7 +28,7 @@ class Network {
   virtual void logits(std::span<const Step> steps, std::span<float> out) = 0;
   struct Opinion {
     float score;
-    /// How far the scorer's teachers disagreed about such a candidate, as the logarithm of a multiple of `usual_doubt`.
+    /// How unsure the scorer's teachers were of such a candidate, as the logarithm of a multiple of `usual_doubt`.
     float log_doubt;
   };
   static constexpr float usual_doubt = 0.02F;

@@ -38,6 +38,7 @@ TEST_CASE("a bad matrix is refused with the line and the cause") {
   CHECK_THAT(matrix_complaint(banner + "2 2 1\n1 1 x\n"), contains("not a number"));
   CHECK_THAT(matrix_complaint(banner + "9 9 1000000000000\n1 1 1\n"), contains("number of entries"));
   CHECK_THAT(matrix_complaint(banner + "99999999 99999999 999999999\n1 1 1\n"), contains("ends after"));
+  CHECK_THAT(matrix_complaint(banner + "99999999 9 1\n1 1 1\n"), contains("empty rows"));
   CHECK_THAT(matrix_complaint(replaced(banner, "real", "complex")), contains("complex"));
   CHECK_THAT(matrix_complaint(replaced(banner, "general", "genral")), contains("'general'"));
   CHECK_THAT(matrix_complaint("2, 3, 3\n0 4 3\n0 2 1\n"), contains("a.mtx:2"));

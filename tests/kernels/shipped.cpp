@@ -165,6 +165,25 @@ TEST_CASE("shipped models reach the documented shares on their test problems, an
   }
 }
 
+TEST_CASE("the disassembly of the 2:4 kernels shows sparse matrix instructions") {
+  if (Running({"/bin/sh", "-c", "command -v nvdisasm"}).wait().status != 0) SKIP("there is no nvdisasm");
+  const auto [name, schedule, instruction] =
+      GENERATE(table<std::string, std::string, std::string>({{"sparse24_gemm", "pipelined", "HMMA.SP"},
+                                                             {"sparse24_gemm", "warpgroup", "HGMMA.SP"},
+                                                             {"conv1d", "sparse", "HMMA.SP"}}));
+  const Kernel kernel = Kernel::builtin(name);
+  const Predictor predictor = builtin_predictor(name, Device::named("h200"));
+  const Record fields = name == "conv1d" ? Record{{"batch", 8}, {"channels", 512}, {"length", 4096}, {"taps", 8}}
+                                         : Record{{"m", 512}, {"n", 4096}, {"k", 4096}};
+  Evaluator evaluator(*kernel.spec, predictor.device());
+  evaluator.set_problem(bind_problem(*kernel.spec, fields));
+  evaluator.bind(predictor.predict(fields, {.pinned = {{"SCHEDULE", schedule}}}).configuration());
+  const Unit unit = units_of(kernel, evaluator).front();
+  const Folder folder;
+  const std::string cubin = folder.write("k.cubin", compile(kernel.sources.at(unit.source), unit, 90).cubin);
+  CHECK_THAT(Running({"/usr/bin/env", "nvdisasm", cubin}).wait().out, contains(instruction));
+}
+
 TEST_CASE("sparse kernels were trained on skewed structure, and tested on real files") {
   const auto count = [](const std::string& kernel, const std::string& condition) {
     return Store::read(shipped_measurements(kernel).value())

@@ -1,5 +1,6 @@
 // Moving a model to another GPU, checking that it still holds, and capping its binaries.
 #include "datasets/store/store.hpp"
+#include "datasets/text/json.hpp"
 #include "tests/support/command.hpp"
 #include "tests/support/toy.hpp"
 
@@ -61,6 +62,25 @@ TEST_CASE("a capped model asks for no more binaries than its cap, and says what 
   const Document scores = json_of({"compare", toy_spec_file(), "--db", trained.database, "--model", trained.model});
   CHECK(scores["model"]["geomean"].real() <= cost["share"].real() + 1e-6);
   CHECK(scores["model"]["geomean"].real() > scores["best_fixed"]["geomean"].real());
+}
+
+TEST_CASE("a cap can be spent on a program's own problems") {
+  const Trained whole;
+  const std::string list = whole.folder.write("list.txt", "rows=70 cols=9001\n");
+  const Trained capped({"--max-binaries", "1", "--problems", list, "--from", whole.model});
+  const auto answer = [&](const Trained& trained) {
+    return to_json(json_of({"predict", toy_spec_file(), "--model", trained.model, "--problems", list})["config"]);
+  };
+  CHECK(read_model(capped.model)->configurations.size() == 1);
+  CHECK(answer(capped) == answer(whole));
+}
+
+TEST_CASE("each part of a model can be scored alone") {
+  const auto share = [](const Words& options) {
+    return json_of(Words{"compare", "conv1d", "--device", "h200"} + options)["model"]["geomean"].real();
+  };
+  for (const char* part : {"decoder", "scorer"}) CHECK(share({"--without", part}) > 0.97);
+  CHECK(share({"--without", "scorer"}) != share({}));
 }
 
 TEST_CASE("the expected share is near the true one") {

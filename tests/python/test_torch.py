@@ -1,8 +1,11 @@
 """Each operator against plain PyTorch: as it is, on sliced tensors, on another stream, in a graph, and compiled."""
 
 import gc
+import os
+import sys
 
 import pytest
+from conftest import BUILD, ROOT, run
 
 import foretune
 
@@ -175,3 +178,9 @@ def test_wrong_operands_are_refused():
     gc.collect()
     with pytest.raises(foretune.InputError, match="no longer exists"):
         torch.ops.foretune.csr_spmm(torch.ones(4, 4, device="cuda"), number)
+
+
+@pytest.mark.parametrize("example", ["beam_search", "pruned_convolution", "resnet50"])
+def test_the_examples_agree_with_pytorch(example):
+    env = os.environ | {"PYTHONPATH": str(ROOT / "python"), "FORETUNE_BUILD": str(BUILD)}
+    assert "µs" in run(sys.executable, ROOT / f"examples/python/{example}.py", env=env)
