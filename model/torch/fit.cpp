@@ -16,9 +16,7 @@ constexpr std::size_t steps_per_report = 100;
 // The scorer is held to account for candidates that are, or that it thinks are, within about this much of the best.
 constexpr double contender_range = 0.4;
 constexpr double huber_delta = 0.05;
-constexpr double doubt_weight = 0.05;
-// The regression finds medians, which overlook a candidate's rare large losses. So the mean loss of a soft choice
-// counts too.
+constexpr double doubt_weight = 0.1;
 constexpr double choice_temperature = 0.07;
 constexpr double min_error = 0.002;
 
@@ -61,22 +59,21 @@ class Losses {
             .unbind(2);
     const torch::Tensor& scores = outputs[0];
     const torch::Tensor absence = rows(batch_.presence, batch_.size).log().clamp_min(-1e4);
-    const torch::Tensor offered = scores + (absence < -1e3) * absence;
-    const torch::Tensor hoped = scores.detach() - offered.detach().amax(1, true);
+    const torch::Tensor offered = scores.detach() + (absence < -1e3) * absence;
+    const torch::Tensor hoped = scores.detach() - offered.amax(1, true);
     const torch::Tensor weights = (torch::maximum(log_shares, hoped) / contender_range + absence).softmax(1);
     const torch::Tensor errors = scores - log_shares;
     const torch::Tensor centred = errors - (weights * errors).sum(1, true);
     const torch::Tensor losses =
-        torch::smooth_l1_loss(centred, torch::zeros_like(weights), at::Reduction::None, huber_delta);
+        torch::smooth_l1_loss(centred, torch::zeros_like(weights), at::Reduction::None, huber_delta) / huber_delta;
     const torch::Tensor chances = (offered / choice_temperature).softmax(1);
 
     // Where no teacher has said what to doubt, it is the scorer's own error against the candidates that it favours.
     const torch::Tensor taught = rows(batch_.doubts, batch_.size);
     const torch::Tensor own = (errors - (chances * errors).sum(1, true)).detach().abs() + min_error;
     const torch::Tensor excess = outputs[1] - (torch::where(taught > 0, taught, own) / Network::usual_doubt).log();
-    const torch::Tensor doubt_losses = excess + (-excess).clamp_max(6).exp() - 1;
-    return ((weights * losses - chances * log_shares) / huber_delta + 2 * doubt_weight * weights * doubt_losses).sum() /
-           static_cast<double>(batch_.size);
+    const torch::Tensor doubt_losses = excess + (-excess).clamp_max(4).exp() - 1;
+    return (weights * (losses + doubt_weight * doubt_losses)).sum() / static_cast<double>(batch_.size);
   }
 
  private:

@@ -37,5 +37,6 @@ def test_the_tutorials_commands_work(example, prefix, tmp_path):
             line += " --device h200"
         if on_gpu or not re.search(r"(^| )build/", line):
             output += run("sh", "-c", line, cwd=folder, env=env)
+    print(output)
     assert "share of the exhaustive optimum" in output
     assert not on_gpu or ("4096 by 4096: 20 is left" if example == "stencil" else "7 became 1.000") in output
