@@ -76,8 +76,10 @@ Weights initial_weights(const Model& model, const TrainSettings& settings) {
     return Layer{matrix(inputs, outputs, deviation_for(inputs)), matrix(1, outputs, 0)};
   };
   const std::size_t symbols = Symbols(*model.spec).count;
-  const std::size_t context = settings.encoder_width;
-  const std::size_t state = settings.state_width;
+  // A decoder with no scorer after it has more to do, and more time for it.
+  const bool is_alone = !model.search.use_scorer;
+  const std::size_t context = settings.encoder_width != 0 ? settings.encoder_width : is_alone ? 128 : 64;
+  const std::size_t state = settings.state_width != 0 ? settings.state_width : is_alone ? 96 : 32;
 
   Weights weights;
   for (std::size_t i = 0; i < settings.encoder_layers; ++i)

@@ -20,9 +20,9 @@ struct Setting {
 const std::vector<Setting>& all_settings() {
   using S = TrainSettings;
   static const std::vector<Setting> settings = {{"knots", &S::knots, 1, 64},
-                                                {"encoder_width", &S::encoder_width, 16, 2048, row_multiple},
+                                                {"encoder_width", &S::encoder_width, 0, 2048, row_multiple},
                                                 {"encoder_layers", &S::encoder_layers, 1, 8},
-                                                {"state_width", &S::state_width, 16, 1024, row_multiple},
+                                                {"state_width", &S::state_width, 0, 1024, row_multiple},
                                                 {"scorer_width", &S::scorer_width, 0, 1024, row_multiple},
                                                 {"scorer_layers", &S::scorer_layers, 0, 8},
                                                 {"steps", &S::steps, 0, 1e8},

@@ -16,9 +16,10 @@ struct TrainSettings {
   bool keeps_to_start = false;
 
   std::size_t knots = 6;
-  std::size_t encoder_width = 64;
+  /// For the two widths, 0 lets the kind of table decide.
+  std::size_t encoder_width = 0;
   std::size_t encoder_layers = 2;
-  std::size_t state_width = 32;
+  std::size_t state_width = 0;
   /// 0 leaves the scorer out.
   std::size_t scorer_width = 64;
   std::size_t scorer_layers = 2;

@@ -85,7 +85,7 @@ void teach(Model& model, const Model* earlier, const Curriculum& curriculum, con
       [&](std::size_t i, const FitProgress& report) {
         TrainSettings own = settings;
         own.weight_decay /= 4;  // there is little left to learn by heart
-        own.steps += i == 0 ? 0 : own.steps / 2;
+        own.steps += taught == Part::decoder ? own.steps : i == 0 ? 0 : own.steps / 2;
         std::vector<const Example*> examples = those_of(imagined.empty() ? measured : imagined);
         // Only measurements tell the decoder of candidates that are poor on the whole, and yet often win.
         while (taught == Part::scorer && i == 0 && 3 * examples.size() < 4 * imagined.size())

@@ -152,12 +152,17 @@ Document provenance_of(const Table& table, std::size_t problems, const TrainSett
 }
 
 // Small tables are gone through more often, and large ones in larger batches.
-void fit_to_size(std::size_t examples, bool goes_on, TrainSettings& settings) {
+// Winners alone are soon learnt by heart.
+void fit_to_size(std::size_t examples, bool has_timings, bool goes_on, TrainSettings& settings) {
   settings.keeps_to_start = goes_on;
   const double root = std::sqrt(static_cast<double>(examples));
   if (settings.batch == 0) settings.batch = static_cast<std::size_t>(std::clamp(root, 16.0, 128.0));
   if (settings.steps == 0)
-    settings.steps = static_cast<std::size_t>(std::clamp((goes_on ? 60 : 200) * root, 500.0, 10'000.0));
+    settings.steps = static_cast<std::size_t>(std::clamp((!has_timings ? 30
+                                                          : goes_on    ? 60
+                                                                       : 200) *
+                                                             root,
+                                                         500.0, 10'000.0));
 }
 
 }  // namespace
@@ -186,7 +191,7 @@ std::shared_ptr<Model> train(const Table& table, const std::vector<std::size_t>&
   const std::vector<Example> examples = make_examples(*model, curriculum, settings);
   if (examples.empty())
     throw InputError(concat("no measured configuration of ", table.spec->name, " obeys the spec's rules"));
-  fit_to_size(examples.size(), earlier != nullptr, settings);
+  fit_to_size(examples.size(), table.has_timings(), earlier != nullptr, settings);
   model->provenance = provenance_of(table, examples.size(), settings);
   teach(*model, earlier, curriculum, examples, settings, progress);
   return model;
