@@ -9,6 +9,7 @@ import os
 import subprocess
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from running import BUILD, Table, print_row
@@ -23,8 +24,8 @@ def cost_of(*words: object) -> str:
     return f"{time.perf_counter() - start:.1f} s, {usage.ru_maxrss / 1024:,.0f} MB"
 
 
-def measure(shipped: Path, copies: int, folder: Path) -> list[str]:
-    tables, problems, database, model = (folder / name for name in ("tables", "p.csv", "t.db", "t.ftm"))
+def write_inputs(shipped: Path, copies: int, tables: Path, problems: Path) -> tuple[int, str, str]:
+    """Returns the number of rows, and the names of the fields and of the parameters."""
     with shipped.open() as source:
         reader = csv.reader(source)
         names = next(reader)
@@ -38,9 +39,17 @@ def measure(shipped: Path, copies: int, folder: Path) -> list[str]:
     distinct = dict.fromkeys(problem for problem, _ in rows)
     unseen = (f"{copies + copy},{problem}\n" for copy in range(copies) for problem in distinct)
     problems.write_text(f"{fields}\n{''.join(unseen)}")
+    return len(rows) * copies, fields, parameters
+
+
+def measure(shipped: Path, copies: int, folder: Path) -> list[str]:
+    tables, problems, database, model = (folder / name for name in ("tables", "p.csv", "t.db", "t.ftm"))
+    # A child's peak memory is at least its parent's, so this process must stay small.
+    with ProcessPoolExecutor(1) as helper:
+        count, fields, parameters = helper.submit(write_inputs, shipped, copies, tables, problems).result()
     columns = ("--problem", fields, "--parameters", parameters, "--time", "time_us")
     return [
-        f"{len(rows) * copies:,}",
+        f"{count:,}",
         cost_of("import", tables, "--db", database, "--kernel", "scaled", "--device", "h200", *columns),
         cost_of("merge", database, "--db", folder / "merged.db"),
         cost_of("train", "scaled", "--db", database, "--out", model, "--set", "steps=500"),

@@ -40,7 +40,7 @@ class RandomProblems {
       const Problem wild = bind_problem(spec_, sample_from_ranges(spec_, random_.next()));
       const double chance = random_.pick({0.05, 0.3, 1.0});
       for (std::size_t i = 0; i < wild.values.size(); ++i) {
-        if (random_.chance(chance)) listed.problem.values[i] = wild.values[i];
+        if (random_.chance(chance) && !spec_.fields[i].hidden) listed.problem.values[i] = wild.values[i];
       }
       evaluator_.set_problem(listed.problem);
       if (evaluator_.broken_rule(0) == nullptr) return listed;
