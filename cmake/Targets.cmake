@@ -26,6 +26,9 @@ function(foretune_configure target)
   endif()
   if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
     target_compile_options(${target} PRIVATE -Wno-restrict -Wno-maybe-uninitialized) # false alarms in libstdc++
+    if(CMAKE_UNITY_BUILD)
+      target_compile_options(${target} PRIVATE -Wno-subobject-linkage) # it takes included sources for headers
+    endif()
   endif()
 endfunction()
 

@@ -9,12 +9,12 @@ namespace {
 
 constexpr int side = 8192;
 constexpr std::size_t matrix_bytes = std::size_t{4} * side * side;
-constexpr std::size_t repeats = 5;
+constexpr std::size_t ceiling_repeats = 5;
 
 double fastest_us(Timer& timer, const Harness& harness, const std::function<void()>& run) {
   run();  // a library may allocate in its first call, which a graph does not allow
   harness.synchronize();
-  const std::vector<double> times = timer.time(std::vector<Trial>(repeats, {run}));
+  const std::vector<double> times = timer.time(std::vector<Trial>(ceiling_repeats, {run}));
   return *std::min_element(times.begin(), times.end());
 }
 
