@@ -152,17 +152,14 @@ Document provenance_of(const Table& table, std::size_t problems, const TrainSett
 }
 
 // Small tables are gone through more often, and large ones in larger batches.
-// Winners alone are soon learnt by heart.
 void fit_to_size(std::size_t examples, bool has_timings, bool goes_on, TrainSettings& settings) {
   settings.keeps_to_start = goes_on;
   const double root = std::sqrt(static_cast<double>(examples));
   if (settings.batch == 0) settings.batch = static_cast<std::size_t>(std::clamp(root, 16.0, 128.0));
+  // Winners alone are soon learnt by heart.
+  const double steps_per_root = !has_timings ? 30 : goes_on ? 60 : 200;
   if (settings.steps == 0)
-    settings.steps = static_cast<std::size_t>(std::clamp((!has_timings ? 30
-                                                          : goes_on    ? 60
-                                                                       : 200) *
-                                                             root,
-                                                         500.0, 10'000.0));
+    settings.steps = static_cast<std::size_t>(std::clamp(steps_per_root * root, 500.0, 10'000.0));
 }
 
 }  // namespace
