@@ -1,5 +1,7 @@
 #include "kernels/models.hpp"
 
+#include <algorithm>
+
 #include "foretune/gpu.hpp"
 #include "kernels/embedded.hpp"
 #include "kernels/launch/driver.hpp"
@@ -27,6 +29,7 @@ Models shipped_models(std::string_view kernel) {
       models.push_back(decode_model(file.bytes, std::string(file.path)));
     }
   }
+  std::ranges::sort(models, std::greater<>(), [](const auto& model) { return model->devices.front().name; });
   return models;
 }
 

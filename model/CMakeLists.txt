@@ -1,11 +1,11 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "/(train|teaching|covering)\\.cpp$")
 foretune_library(model_data ${sources})
-target_link_libraries(foretune_model_data PUBLIC foretune::predictor)
+target_link_libraries(foretune_model_data PUBLIC foretune::predictor Threads::Threads)
 
 # It also needs model_torch, which a wheel compiles later.
 foretune_library(model train.cpp teaching.cpp covering.cpp)
-target_link_libraries(foretune_model PUBLIC foretune::datasets foretune::model_data Threads::Threads)
+target_link_libraries(foretune_model PUBLIC foretune::datasets foretune::model_data)
 if(SKBUILD)
   return()
 endif()

@@ -8,6 +8,7 @@ namespace foretune {
 namespace {
 
 constexpr float masked = -1e4F;
+constexpr float sure_mass_of_winners = 0.2F;
 
 }  // namespace
 
@@ -18,6 +19,7 @@ Batches::Batches(const Model& model, Part part, std::vector<const Example*> exam
       parameter_count_(model.spec->parameters.size()),
       feature_count_(model.encoding.candidate_width()),
       dropout_(settings.dropout),
+      sure_mass_(model.search.use_scorer ? 0 : sure_mass_of_winners),
       random_(settings.seed) {
   for (const Token& token : model.encoding.tokens) token_widths_.push_back(token.width());
   batch_.size = std::min(settings.batch, examples_.size());
@@ -37,11 +39,20 @@ void Batches::drop_tokens(float* tokens) {
 
 void Batches::add_states(const std::vector<const Example*>& chosen) {
   batch_.depths.clear();
-  std::vector<std::vector<std::span<const Example::Option>>> options;
+  std::vector<std::vector<std::pair<std::span<const Example::Option>, float>>> options;
   std::vector<std::int64_t> rows;
   for (std::size_t problem = 0; problem < chosen.size(); ++problem) {
     rows.clear();
+    const double least_mass = sure_mass_ * random_.uniform();
     for (const Example::State& state : chosen[problem]->states) {
+      const auto allowed =
+          std::span(chosen[problem]->options).subspan(state.first_option, state.end_option - state.first_option);
+      float mass = 0;
+      for (const Example::Option& option : allowed) mass += option.mass;
+      if (state.depth > 0 && (mass < least_mass || rows[state.parent] < 0)) {
+        rows.push_back(-1);
+        continue;
+      }
       if (state.depth == batch_.depths.size()) {
         batch_.depths.emplace_back();
         options.emplace_back();
@@ -51,20 +62,19 @@ void Batches::add_states(const std::vector<const Example*>& chosen) {
       rows.push_back(std::ssize(depth.problems));
       depth.problems.push_back(static_cast<std::int64_t>(problem));
       if (state.depth > 0) depth.symbols.push_back(state.symbol);
-      options[state.depth].push_back(
-          std::span(chosen[problem]->options).subspan(state.first_option, state.end_option - state.first_option));
+      options[state.depth].emplace_back(allowed, std::max(sure_mass_ / mass, 1.0F));
     }
   }
   batch_.mask.clear();
   batch_.targets.clear();
   for (const auto& depth : options) {
-    for (const std::span<const Example::Option> allowed : depth) {
+    for (const auto& [allowed, weight] : depth) {
       const std::size_t row = batch_.mask.size();
       batch_.mask.resize(row + symbol_count_, masked);
       batch_.targets.resize(row + symbol_count_, 0);
       for (const Example::Option& option : allowed) {
         batch_.mask[row + option.symbol] = 0;
-        batch_.targets[row + option.symbol] = option.mass;
+        batch_.targets[row + option.symbol] = weight * option.mass;
       }
     }
   }

@@ -54,6 +54,8 @@ class Batches {
   std::size_t feature_count_;
   std::vector<std::size_t> token_widths_;
   double dropout_;
+  /// A less likely state is left out by chance, and counts the more when it is not.
+  float sure_mass_;
   Random random_;
   std::vector<std::size_t> order_;
   Batch batch_;

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 namespace foretune {
 namespace {
@@ -24,15 +23,13 @@ std::vector<Ranked> ranked_by(const Weights& scorer, const Example& example) {
 
 std::vector<double> choice_losses(const Weights& scorer, const std::vector<const Example*>& examples) {
   std::vector<double> losses;
-  for (const Example* example : examples) {
-    if (example->is_complete)
-      losses.push_back(1 - std::exp(example->log_shares[ranked_by(scorer, *example).front().leaf]));
-  }
+  losses.reserve(examples.size());
+  for (const Example* example : examples)
+    losses.push_back(1 - std::exp(example->log_shares[ranked_by(scorer, *example).front().leaf]));
   return losses;
 }
 
-float doubt_scale_for(const Model& model, const std::vector<Example>& examples, const std::vector<double>& losses) {
-  const double wanted = std::accumulate(losses.begin(), losses.end(), 0.0) / static_cast<double>(losses.size());
+float doubt_scale_for(const Model& model, const std::vector<Example>& examples, double loss) {
   std::vector<std::vector<Ranked>> beams;
   for (const Example& example : examples) {
     std::vector<Ranked>& beam = beams.emplace_back(ranked_by(model.weights, example));
@@ -44,7 +41,7 @@ float doubt_scale_for(const Model& model, const std::vector<Example>& examples, 
     const float middle = std::sqrt(low * high);
     double expected = 0;
     for (const std::vector<Ranked>& beam : beams) expected += 1 - expected_share(beam, 0, middle);
-    (expected / static_cast<double>(beams.size()) < wanted ? low : high) = middle;
+    (expected / static_cast<double>(beams.size()) < loss ? low : high) = middle;
   }
   return low;
 }

@@ -8,7 +8,7 @@ namespace foretune {
 /// For each example, one minus the share of the scorer's choice.
 std::vector<double> choice_losses(const Weights& scorer, const std::vector<const Example*>& examples);
 
-/// The scale at which the trained model expects, over the examples, the mean of `losses`.
-float doubt_scale_for(const Model& model, const std::vector<Example>& examples, const std::vector<double>& losses);
+/// The scale at which the trained model expects, over the examples, this mean loss.
+float doubt_scale_for(const Model& model, const std::vector<Example>& examples, double loss);
 
 }  // namespace foretune

@@ -2,16 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
-#include <deque>
-
-#include "model/imagining.hpp"
 #include "predictor/base/random.hpp"
 #include "predictor/spec/evaluator.hpp"
 
 namespace foretune {
 namespace {
 
-constexpr std::size_t max_imagined = 30'000;
 constexpr std::size_t max_targets = 24;
 constexpr double min_target_mass = 0.004;
 // The scorer keeps the best of a problem's candidates and a random draw of the rest, which bounds memory.
@@ -146,30 +142,27 @@ class ExampleMaker {
 
 }  // namespace
 
-std::vector<Example> make_examples(const Model& model, const Curriculum& curriculum, const TrainSettings& settings) {
+std::vector<Example> make_examples(const Model& model, std::size_t device, const TrainSettings& settings,
+                                   const std::function<void(const Learn&)>& teach) {
   std::vector<Example> examples;
-  for (std::size_t device = 0; device < model.devices.size(); ++device) {
-    ExampleMaker maker(model, device, settings);
-    for (const Lesson& lesson : curriculum.lessons) {
-      if (lesson.device != device) continue;
-      if (auto example = maker.make(lesson, curriculum.configurations)) examples.push_back(std::move(*example));
-    }
-  }
+  ExampleMaker maker(model, device, settings);
+  teach([&](const Lesson& lesson, const std::vector<Configuration>& configurations) {
+    if (auto example = maker.make(lesson, configurations)) examples.push_back(std::move(*example));
+  });
   return examples;
 }
 
-std::vector<Example> imagined_examples(const Model& model, const std::vector<Weights>& teachers,
-                                       const Curriculum& curriculum, const TrainSettings& settings) {
-  std::deque<ExampleMaker> makers;
-  for (std::size_t device = 0; device < model.devices.size(); ++device) makers.emplace_back(model, device, settings);
-  const std::size_t count =
-      std::min(settings.imagined * curriculum.lessons.size(), std::max(max_imagined, curriculum.lessons.size()));
+std::vector<Example> make_examples(const Model& model, const Curriculum& curriculum, const TrainSettings& settings) {
   std::vector<Example> examples;
-  imagine_lessons(model, teachers, curriculum.lessons, count, settings,
-                  [&](const Lesson& lesson, const std::vector<Configuration>& configurations) {
-                    if (auto example = makers[lesson.device].make(lesson, configurations))
-                      examples.push_back(std::move(*example));
-                  });
+  for (std::size_t device = 0; device < model.devices.size(); ++device) {
+    std::ranges::move(make_examples(model, device, settings,
+                                    [&](const Learn& learn) {
+                                      for (const Lesson& lesson : curriculum.lessons) {
+                                        if (lesson.device == device) learn(lesson, curriculum.configurations);
+                                      }
+                                    }),
+                      std::back_inserter(examples));
+  }
   return examples;
 }
 

@@ -1,6 +1,8 @@
 // Lessons as the network sees them, made with the predictor's own features and masks.
 #pragma once
 
+#include <functional>
+
 #include "model/lesson.hpp"
 #include "model/settings.hpp"
 #include "predictor/model.hpp"
@@ -39,10 +41,13 @@ struct Example {
   std::vector<std::uint32_t> symbols;
 };
 
-/// The model is whole but for its weights. A lesson none of whose configurations passes the mask is left out.
+/// Gives a lesson, and the configurations that its results number.
+using Learn = std::function<void(const Lesson&, const std::vector<Configuration>&)>;
+
+/// Examples of the lessons, all of one device, that `teach` passes on. The model is whole but for its weights. A lesson
+/// none of whose configurations passes the mask is left out.
+std::vector<Example> make_examples(const Model& model, std::size_t device, const TrainSettings& settings,
+                                   const std::function<void(const Learn&)>& teach);
 std::vector<Example> make_examples(const Model& model, const Curriculum& curriculum, const TrainSettings& settings);
-/// Examples of problems that only the teachers have ranked.
-std::vector<Example> imagined_examples(const Model& model, const std::vector<Weights>& teachers,
-                                       const Curriculum& curriculum, const TrainSettings& settings);
 
 }  // namespace foretune

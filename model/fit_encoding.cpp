@@ -84,13 +84,6 @@ void keep_meaning(const Token& earlier, Token& token) {
   token.knots = earlier.knots;
 }
 
-std::vector<Evaluator> evaluators_of(const Model& model) {
-  std::vector<Evaluator> evaluators;
-  evaluators.reserve(model.devices.size());
-  for (const Device& device : model.devices) evaluators.emplace_back(*model.spec, device);
-  return evaluators;
-}
-
 std::vector<Token> fit_tokens(const Model& model, const Curriculum& curriculum, std::size_t gaps) {
   const std::vector<NamedNode> sources = token_sources(*model.spec);
   std::vector<Evaluator> evaluators = evaluators_of(model);
@@ -139,6 +132,13 @@ std::vector<CandidateFeature> fit_candidate_features(const Model& model, const C
 }
 
 }  // namespace
+
+std::vector<Evaluator> evaluators_of(const Model& model) {
+  std::vector<Evaluator> evaluators;
+  evaluators.reserve(model.devices.size());
+  for (const Device& device : model.devices) evaluators.emplace_back(*model.spec, device);
+  return evaluators;
+}
 
 Encoding fit_encoding(const Model& model, const Curriculum& curriculum, const TrainSettings& settings,
                       const Encoding* earlier) {

@@ -3,8 +3,12 @@
 #include "model/lesson.hpp"
 #include "model/settings.hpp"
 #include "predictor/model.hpp"
+#include "predictor/spec/evaluator.hpp"
 
 namespace foretune {
+
+/// One for each of the model's devices.
+std::vector<Evaluator> evaluators_of(const Model& model);
 
 /// Learns the scales, knots and vocabularies of the inputs. The model has its spec, devices and configurations.
 /// Inputs that `earlier` has keep their meaning, so that its weights still fit them.

@@ -1,18 +1,22 @@
 #include "model/imagining.hpp"
 
 #include <algorithm>
-#include <map>
 #include <set>
 #include <utility>
 
 #include "foretune/error.hpp"
+#include "model/fit_encoding.hpp"
 #include "model/polling.hpp"
 #include "model/scoring.hpp"
-#include "predictor/base/random.hpp"
+#include "predictor/base/parallel.hpp"
 
 namespace foretune {
 namespace {
 
+// From an earlier model, whose knowledge lasts only where it is rehearsed.
+constexpr std::size_t min_imagined = 5000;
+constexpr std::size_t max_imagined = 30'000;
+constexpr std::size_t lessons_per_job = 500;
 constexpr std::size_t attempts_per_lesson = 4;
 constexpr int draws_per_field = 8;
 constexpr double max_change = 3;
@@ -56,38 +60,63 @@ Problem varied(const Spec& spec, const std::vector<Lesson>& measured, Problem pr
   return problem;
 }
 
-}  // namespace
-
-void imagine_lessons(const Model& model, const std::vector<Weights>& teachers, const std::vector<Lesson>& measured,
-                     std::size_t count, const TrainSettings& settings,
-                     const std::function<void(const Lesson&, const std::vector<Configuration>&)>& learn) {
-  std::map<std::size_t, Scoring> scorings;
-  std::map<std::size_t, Polling> pollings;
-  std::vector<Configuration> polled;
-  const auto rank = [&](const Lesson& lesson) {
-    if (model.search.use_scorer)
-      return scorings.try_emplace(lesson.device, model, lesson.device).first->second.rank(lesson.problem, teachers);
-    return pollings.try_emplace(lesson.device, model, teachers, lesson.device, settings.temperature)
-        .first->second.rank(lesson.problem, polled);
-  };
+// Lessons with no results yet, in jobs of one device each.
+std::vector<std::vector<Lesson>> imagined_problems(const Model& model, const std::vector<Lesson>& measured,
+                                                   const TrainSettings& settings) {
+  const std::size_t count = std::clamp(settings.imagined * measured.size(), settings.keeps_to_start ? min_imagined : 0,
+                                       std::max(max_imagined, measured.size()));
+  std::vector<Evaluator> evaluators = evaluators_of(model);
+  std::vector<std::vector<Lesson>> jobs(model.devices.size());
   std::set<std::uint64_t> seen;
   Random random(settings.seed + 2);
-  for (std::size_t attempt = 0, made = 0; made < count && attempt < attempts_per_lesson * count; ++attempt) {
+  for (std::size_t attempt = 0; seen.size() < count && attempt < attempts_per_lesson * count; ++attempt) {
     const Lesson& like = measured[attempt % measured.size()];
-    Lesson lesson{attempt < measured.size() ? like.problem : varied(*model.spec, measured, like.problem, random),
-                  like.device,
-                  {}};
-    if (!seen.insert(problem_hash(*model.spec, lesson.problem) + lesson.device).second) continue;
-    try {
-      lesson.results = rank(lesson);
-    } catch (const InputError&) {
-      continue;  // it breaks a rule
-    }
-    if (lesson.results.empty()) continue;
-    thin_out(lesson.results, random);
-    learn(lesson, model.search.use_scorer ? model.configurations : polled);
-    ++made;
+    Problem problem = attempt < measured.size() ? like.problem : varied(*model.spec, measured, like.problem, random);
+    evaluators[like.device].set_problem(problem);
+    if (evaluators[like.device].broken_rule(0) != nullptr ||
+        !seen.insert(problem_hash(*model.spec, problem) + like.device).second)
+      continue;
+    if (jobs[like.device].size() == lessons_per_job) jobs.push_back(std::exchange(jobs[like.device], {}));
+    jobs[like.device].push_back({std::move(problem), like.device, {}});
   }
+  std::erase_if(jobs, [](const std::vector<Lesson>& job) { return job.empty(); });
+  return jobs;
+}
+
+}  // namespace
+
+std::vector<Example> imagined_examples(const Model& model, const std::vector<Weights>& teachers, const Forest* forest,
+                                       const std::vector<Lesson>& measured, const TrainSettings& settings) {
+  std::vector<std::shared_ptr<const Model>> decoders;
+  for (std::size_t i = 0; i < teachers.size() && !model.search.use_scorer; ++i) {
+    const auto own = std::make_shared<Model>(model);
+    own->weights = teachers[i];
+    decoders.push_back(own);
+  }
+  const std::vector<std::vector<Lesson>> jobs = imagined_problems(model, measured, settings);
+  std::vector<std::vector<Example>> made(jobs.size());
+  in_parallel(jobs.size(), [&](std::size_t job) {
+    const std::size_t device = jobs[job].front().device;
+    Scoring scoring(model, device);
+    Polling polling(model, decoders, forest, device, settings.temperature);
+    Random random(settings.seed + job);
+    made[job] = make_examples(model, device, settings, [&](const Learn& learn) {
+      std::vector<Configuration> polled;
+      for (Lesson lesson : jobs[job]) {
+        try {
+          lesson.results =
+              decoders.empty() ? scoring.rank(lesson.problem, teachers) : polling.rank(lesson.problem, polled);
+        } catch (const InputError&) {
+          continue;  // the search for a valid configuration gave up
+        }
+        thin_out(lesson.results, random);
+        learn(lesson, decoders.empty() ? model.configurations : polled);
+      }
+    });
+  });
+  std::vector<Example> examples;
+  for (std::vector<Example>& own : made) std::ranges::move(own, std::back_inserter(examples));
+  return examples;
 }
 
 }  // namespace foretune

@@ -3,18 +3,14 @@
 // and the model learns from those.
 #pragma once
 
-#include <functional>
-
-#include "model/lesson.hpp"
-#include "model/settings.hpp"
-#include "predictor/model.hpp"
+#include "model/examples.hpp"
+#include "model/forest.hpp"
 
 namespace foretune {
 
-/// Calls `learn` with up to `count` lessons, and the configurations that their results number. Of `measured`, only the
+/// Examples of problems that only the teachers have ranked, with the forest if there is one. Of `measured`, only the
 /// problems are used, and they are among those ranked.
-void imagine_lessons(const Model& model, const std::vector<Weights>& teachers, const std::vector<Lesson>& measured,
-                     std::size_t count, const TrainSettings& settings,
-                     const std::function<void(const Lesson&, const std::vector<Configuration>&)>& learn);
+std::vector<Example> imagined_examples(const Model& model, const std::vector<Weights>& teachers, const Forest* forest,
+                                       const std::vector<Lesson>& measured, const TrainSettings& settings);
 
 }  // namespace foretune

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "model/calibration.hpp"
+#include "model/imagining.hpp"
 #include "model/initial_weights.hpp"
 #include "predictor/base/parallel.hpp"
 
@@ -14,9 +15,17 @@ namespace {
 // The share of the groups that each teacher does not see, and is then examined on.
 constexpr double max_unseen = 0.1;
 // A winner says far less than a sweep, so a decoder that learns from winners is held back more.
-constexpr double decoder_decay = 4;
+constexpr double decoder_decay = 1.5;
 constexpr std::size_t min_examined = 10;
+constexpr double loss_for_full_rate = 0.1;
+constexpr double min_rate_factor = 0.125;
+// Teachers that start from nothing join the others unless they lose this many times as much.
+constexpr double tolerated_loss = 1.25;
 constexpr double teachers_part_of_time = 0.55;
+
+FitProgress part_of(const FitProgress& whole, double from, double to) {
+  return [=](double done, double loss) { whole(std::lerp(from, to, done), loss); };
+}
 
 // Networks are trained side by side, each on one thread, so the result does not depend on the number of cores.
 void side_by_side(std::size_t count, const FitProgress& progress,
@@ -41,62 +50,107 @@ std::vector<const Example*> those_of(const std::vector<Example>& examples,
   return wanted;
 }
 
+double mean_of(const std::vector<double>& all) {
+  return std::accumulate(all.begin(), all.end(), 0.0) / static_cast<double>(std::max<std::size_t>(all.size(), 1));
+}
+
+struct Teachers {
+  std::vector<Weights> weights;
+  /// Of their choices on problems that they did not see: on all of those, and on those that were swept completely.
+  std::vector<double> losses;
+  std::vector<double> true_losses;
+};
+
+Teachers train_teachers(const Model& model, const Model* earlier, const std::vector<Example>& measured,
+                        const TrainSettings& settings, const FitProgress& progress) {
+  const Part part = model.search.use_scorer ? Part::scorer : Part::decoder;
+  const double unseen = std::min(max_unseen, 1 / static_cast<double>(settings.teachers));
+  const auto is_unseen_by = [&](std::size_t teacher) {
+    return [=](const Example& example) { return static_cast<std::size_t>(example.fold / unseen) == teacher; };
+  };
+  Teachers teachers{std::vector<Weights>(settings.teachers), {}, {}};
+  side_by_side(settings.teachers, progress, [&](std::size_t i, const FitProgress& report) {
+    TrainSettings own = settings;
+    own.seed += 1000 * i;
+    if (part == Part::decoder) own.weight_decay *= decoder_decay;
+    const std::vector<const Example*> seen = those_of(measured, std::not_fn(is_unseen_by(i)));
+    teachers.weights[i] = earlier != nullptr ? inherited_weights(model, *earlier, own) : initial_weights(model, own);
+    Batches batches(model, part, seen.empty() ? those_of(measured) : seen, own);
+    fit(teachers.weights[i], batches, own, report);
+  });
+  for (std::size_t i = 0; i < settings.teachers && part == Part::scorer; ++i) {
+    const std::vector<const Example*> examined = those_of(measured, is_unseen_by(i));
+    if (examined.size() == measured.size()) continue;
+    const std::vector<double> losses = choice_losses(teachers.weights[i], examined);
+    for (std::size_t j = 0; j < losses.size(); ++j) {
+      teachers.losses.push_back(losses[j]);
+      if (examined[j]->is_complete) teachers.true_losses.push_back(losses[j]);
+    }
+  }
+  return teachers;
+}
+
+// Also sets the learning rate for the model that learns from them.
+Teachers retrain_teachers(const Model& model, const Model& earlier, const std::vector<Example>& measured,
+                          TrainSettings& settings, const FitProgress& progress) {
+  // A few contenders for each problem are soon learnt by heart, at the cost of what the earlier model knew.
+  const bool is_mostly_partial = 2 * std::ranges::count(measured, true, &Example::is_complete) < std::ssize(measured);
+  TrainSettings heirs = settings;
+  if (is_mostly_partial) heirs.steps = (heirs.steps + 3) / 4;
+  if (!model.search.use_scorer || !earlier.weights.has_scorer())
+    return train_teachers(model, &earlier, measured, heirs, progress);
+
+  // Muon's steps do not shrink with the error, so at the full rate a nearly right model would forget what few
+  // measurements do not cover.
+  const double loss = mean_of(choice_losses(inherited_weights(model, earlier, settings), those_of(measured)));
+  heirs.learning_rate *= std::clamp(loss / loss_for_full_rate, min_rate_factor, 1.0);
+  Teachers teachers = train_teachers(model, &earlier, measured, heirs, part_of(progress, 0, 0.4));
+
+  // On a distant device, the earlier model's habits mislead as much as they help.
+  TrainSettings beginners = settings;
+  beginners.keeps_to_start = false;
+  beginners.steps = (settings.steps + 1) / 2;
+  Teachers fresh = train_teachers(model, nullptr, measured, beginners, part_of(progress, 0.4, 1));
+  if (fresh.losses.size() >= min_examined && mean_of(fresh.losses) < tolerated_loss * mean_of(teachers.losses)) {
+    std::ranges::move(fresh.weights, std::back_inserter(teachers.weights));
+  } else {
+    settings.learning_rate = heirs.learning_rate;
+  }
+  return teachers;
+}
+
 }  // namespace
 
 void teach(Model& model, const Model* earlier, const Curriculum& curriculum, const std::vector<Example>& measured,
-           const TrainSettings& settings, const FitProgress& progress) {
-  const auto first_weights = [&](const TrainSettings& own) {
-    return earlier != nullptr ? inherited_weights(model, *earlier, own) : initial_weights(model, own);
-  };
-  const auto train_part = [&](Weights& weights, Part part, std::vector<const Example*> examples,
-                              const TrainSettings& own, const FitProgress& report) {
-    Batches batches(model, part, std::move(examples), own);
-    fit(weights, batches, own, report);
-  };
-  const Part taught = model.search.use_scorer ? Part::scorer : Part::decoder;
+           TrainSettings settings, const FitProgress& progress) {
+  const bool has_scorer = model.search.use_scorer;
+  const FitProgress at_first = part_of(progress, 0, teachers_part_of_time);
+  const Teachers teachers = earlier != nullptr ? retrain_teachers(model, *earlier, measured, settings, at_first)
+                                               : train_teachers(model, nullptr, measured, settings, at_first);
+  // A forest would know nothing of what an earlier model learnt.
+  const auto forest =
+      !has_scorer && earlier == nullptr ? std::make_unique<Forest>(model, curriculum, settings.seed) : nullptr;
+  const std::vector<Example> imagined =
+      imagined_examples(model, teachers.weights, forest.get(), curriculum.lessons, settings);
 
-  // A few contenders for each problem are soon learnt by heart, at the cost of what the earlier model knew.
-  const bool is_mostly_partial =
-      earlier != nullptr && 2 * std::ranges::count(measured, true, &Example::is_complete) < std::ssize(measured);
-  std::vector<Weights> teachers(settings.teachers);
-  std::vector<std::vector<double>> losses(teachers.size());
-  const double unseen = std::min(max_unseen, 1 / static_cast<double>(teachers.size()));
-  side_by_side(
-      teachers.size(), [&](double done, double loss) { progress(done * teachers_part_of_time, loss); },
-      [&](std::size_t i, const FitProgress& report) {
-        TrainSettings own = settings;
-        own.seed += 1000 * i;
-        if (taught == Part::decoder) own.weight_decay *= decoder_decay;
-        if (is_mostly_partial) own.steps = (own.steps + 3) / 4;
-        const auto is_unseen = [&](const Example& example) {
-          return static_cast<std::size_t>(example.fold / unseen) == i;
-        };
-        const std::vector<const Example*> seen = those_of(measured, std::not_fn(is_unseen));
-        train_part(teachers[i] = first_weights(own), taught, seen.empty() ? those_of(measured) : seen, own, report);
-        if (!seen.empty() && taught == Part::scorer)
-          losses[i] = choice_losses(teachers[i], those_of(measured, is_unseen));
-      });
-
-  const std::vector<Example> imagined = imagined_examples(model, teachers, curriculum, settings);
-  model.weights = teachers.front();
-  side_by_side(
-      taught == Part::scorer ? 2 : 1,
-      [&](double done, double loss) { progress(std::lerp(teachers_part_of_time, 1, done), loss); },
-      [&](std::size_t i, const FitProgress& report) {
-        TrainSettings own = settings;
-        own.weight_decay /= 4;  // there is little left to learn by heart
-        own.steps += taught == Part::decoder ? own.steps : i == 0 ? 0 : own.steps / 2;
-        std::vector<const Example*> examples = those_of(imagined.empty() ? measured : imagined);
-        // Only measurements tell the decoder of candidates that are poor on the whole, and yet often win.
-        while (taught == Part::scorer && i == 0 && 3 * examples.size() < 4 * imagined.size())
-          std::ranges::copy(those_of(measured), std::back_inserter(examples));
-        train_part(model.weights, i == 0 ? Part::decoder : Part::scorer, std::move(examples), own, report);
-      });
-  for (std::size_t i = 1; i < losses.size(); ++i)
-    losses.front().insert(losses.front().end(), losses[i].begin(), losses[i].end());
+  model.weights = teachers.weights.front();
+  side_by_side(has_scorer ? 2 : 1, part_of(progress, teachers_part_of_time, 1),
+               [&](std::size_t i, const FitProgress& report) {
+                 const Part part = i == 0 ? Part::decoder : Part::scorer;
+                 TrainSettings own = settings;
+                 own.weight_decay /= 4;  // there is little left to learn by heart
+                 if (!has_scorer) own.steps *= 2;
+                 if (part == Part::scorer) own.steps += own.steps / 2;
+                 std::vector<const Example*> examples = those_of(imagined.empty() ? measured : imagined);
+                 // Only measurements tell the decoder of candidates that are poor on the whole, and yet often win.
+                 while (has_scorer && part == Part::decoder && 3 * examples.size() < 4 * imagined.size())
+                   std::ranges::copy(those_of(measured), std::back_inserter(examples));
+                 Batches batches(model, part, std::move(examples), own);
+                 fit(model.weights, batches, own, report);
+               });
   if (earlier != nullptr) model.search.doubt_scale = earlier->search.doubt_scale;
-  if (losses.front().size() >= min_examined)
-    model.search.doubt_scale = doubt_scale_for(model, measured, losses.front());
+  if (teachers.true_losses.size() >= min_examined)
+    model.search.doubt_scale = doubt_scale_for(model, measured, mean_of(teachers.true_losses));
 }
 
 }  // namespace foretune

@@ -17,6 +17,15 @@ namespace {
 
 constexpr double default_holdout = 0.2;
 
+// The shipped measurements are of several devices, each of which has a model of its own.
+TableSelection selection_to_learn(const Target& target, const Arguments& arguments) {
+  TableSelection selection = selection_of(arguments);
+  const Models shipped = arguments.db.empty() && selection.device.empty() ? find_models(target, "") : Models();
+  if (!shipped.empty())
+    selection.device = closest_model(shipped, choose_device(arguments, shipped))->devices.front().name;
+  return selection;
+}
+
 std::vector<std::size_t> sweeps_to_learn(const Table& table, const Arguments& arguments) {
   const bool has_tests =
       std::any_of(table.sweeps.begin(), table.sweeps.end(), [](const Sweep& sweep) { return sweep.is_test; });
@@ -80,7 +89,7 @@ void train_command(const Arguments& arguments) {
   const Table table = [&] {
     const Store store = open_measurements(target, arguments);
     check_output(arguments.out, {store.origin()});
-    return table_of(store, target, select_series(store, target.name, selection_of(arguments)));
+    return table_of(store, target, select_series(store, target.name, selection_to_learn(target, arguments)));
   }();
   const std::vector<std::size_t> chosen = sweeps_to_learn(table, arguments);
 
