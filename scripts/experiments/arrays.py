@@ -25,7 +25,7 @@ class Arrays:
         times = rows["time_us"].fillna(1)
         self.share = (times.groupby(self.problem).transform("min") / times).to_numpy()
 
-        unseen = {(*case["problem"].values(), case["device"]) for case in table.compare()["cases"]}
+        unseen = {(*case["problem"].values(), case["device"]) for case in table.scores["cases"]}
         self.is_held_out = numpy.array([line in unseen for line in self.problems.itertuples(index=False, name=None)])
         self.training_rows = numpy.flatnonzero(~self.is_held_out[self.problem])
         self.wins = numpy.bincount(self.configuration[self.training_rows], minlength=len(self.configurations))

@@ -17,7 +17,7 @@ PERCENTAGES = (2.5, 5, 10, 20)
 class Replay:
     def __init__(self, table: Table) -> None:
         self.table = table
-        self.full = table.compare()
+        self.full = table.scores
         fields = list(self.full["cases"][0]["problem"])
         with table.exported().open() as file:
             rows = [tuple(float(row[name]) for name in fields) for row in csv.DictReader(file)]

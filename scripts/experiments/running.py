@@ -5,6 +5,7 @@ import os
 import subprocess
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -28,13 +29,14 @@ class Table:
     name: str
     kernel: str
     database: Path | None = None
+    device: str = "h200"
 
     def source(self) -> list[object]:
-        return [self.kernel, "--db", self.database] if self.database else [self.kernel, "--device", "h200"]
+        return [self.kernel, "--db", self.database] if self.database else [self.kernel, "--device", self.device]
 
     def model(self) -> Path:
         if self.database is None:
-            return ROOT / f"kernels/{self.kernel}/h200.ftm"
+            return ROOT / f"kernels/{self.kernel}/{self.device}.ftm"
         model = WORK / f"{self.name}.ftm"
         if not model.exists():
             foretune("train", *self.source(), "--out", model)
@@ -48,11 +50,19 @@ class Table:
     def compare(self, *options: object) -> Any:
         return foretune("compare", *self.source(), "--model", self.model(), *options)
 
+    @cached_property
+    def scores(self) -> Any:
+        return self.compare()
+
 
 def imported(name: str, file: Path, *options: object) -> Path:
     database = WORK / f"{name}.db"
     foretune("import", file, "--db", database, *options)
     return database
+
+
+def built_in_tables(device: str = "h200") -> list[Table]:
+    return [Table(each["name"], each["name"], device=device) for each in foretune("kernels")["kernels"]]
 
 
 def miopen_tables(data: Path) -> list[Table]:

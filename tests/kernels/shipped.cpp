@@ -29,8 +29,9 @@ const std::vector<ListedProblem>& typical_problems(const Kernel& kernel) {
 // its fields drawn from the spec's ranges instead, which makes them awkward.
 class RandomProblems {
  public:
-  RandomProblems(const Kernel& kernel, const Device& device)
-      : spec_(*kernel.spec), evaluator_(spec_, device), typical_(typical_problems(kernel)) {
+  /// Hidden fields say how to make up the data, so those of a problem that is to be launched stay as they are.
+  RandomProblems(const Kernel& kernel, const Device& device, bool launches = false)
+      : spec_(*kernel.spec), evaluator_(spec_, device), typical_(typical_problems(kernel)), launches_(launches) {
     evaluator_.set_pruning(false);
   }
 
@@ -40,7 +41,7 @@ class RandomProblems {
       const Problem wild = bind_problem(spec_, sample_from_ranges(spec_, random_.next()));
       const double chance = random_.pick({0.05, 0.3, 1.0});
       for (std::size_t i = 0; i < wild.values.size(); ++i) {
-        if (random_.chance(chance) && !spec_.fields[i].hidden) listed.problem.values[i] = wild.values[i];
+        if (random_.chance(chance) && !(launches_ && spec_.fields[i].hidden)) listed.problem.values[i] = wild.values[i];
       }
       evaluator_.set_problem(listed.problem);
       if (evaluator_.broken_rule(0) == nullptr) return listed;
@@ -54,6 +55,7 @@ class RandomProblems {
   const Spec& spec_;
   Evaluator evaluator_;
   const std::vector<ListedProblem>& typical_;
+  bool launches_;
   Random random_{1};
 };
 
@@ -95,7 +97,7 @@ TEST_CASE("predictions for random problems are launched and verified", "[gpu]") 
     const Kernel kernel = Kernel::builtin(name);
     const Spec& spec = *kernel.spec;
     const Predictor predictor = builtin_predictor(name);
-    RandomProblems problems(kernel, predictor.device());
+    RandomProblems problems(kernel, predictor.device(), true);
     std::vector<std::pair<ListedProblem, Configuration>> chosen;
     while (chosen.size() < (name == "conv2d" ? 1000 : 100)) {
       const ListedProblem listed = problems.next();
@@ -141,9 +143,11 @@ TEST_CASE("shipped models and measurements have not gone stale") {
   for (const Series& series : table.series) CHECK(changed_binaries(store, series, kernel, 8).value_or(Words{}).empty());
   CHECK(std::all_of(table.sweeps.begin(), table.sweeps.end(), [](const Sweep& sweep) { return sweep.is_complete; }));
   CHECK(std::count(table.condemned.begin(), table.condemned.end(), true) == 0);
-  const auto tests =
-      std::count_if(table.sweeps.begin(), table.sweeps.end(), [](const Sweep& sweep) { return sweep.is_test; });
-  CHECK(std::ssize(table.sweeps) - tests >= (name == "conv2d" ? 600 : 400));
+  CHECK(table.devices.size() == shipped_models(name).size());
+  for (std::size_t device = 0; device < table.devices.size(); ++device) {
+    const auto is_lesson = [&](const Sweep& sweep) { return sweep.device == device && !sweep.is_test; };
+    CHECK(std::ranges::count_if(table.sweeps, is_lesson) >= (name == "conv2d" ? 600 : 400));
+  }
 }
 
 TEST_CASE("shipped models reach the documented shares on their test problems, and beat both baselines") {

@@ -45,6 +45,27 @@ TEST_CASE("a trained model beats both baselines on problems that it never saw") 
   CHECK(training.compare("more.ftm")["model"]["geomean"].real() == Approx(share).margin(0.003));
 }
 
+TEST_CASE("a table of winners alone trains a model") {
+  const Folder folder;
+  std::string rows = "rows,cols,tile,unroll\n";
+  for (int i = 0; i < 300; ++i) {
+    const int cols = 8 + i * 37 % 301;
+    rows += concat(16 + i * i, ',', cols, ',', i < 100 ? 16 : 64, ',', cols % 2 == 0 ? 2 : 1, '\n');
+  }
+  json_of({"import", folder.write("won.csv", rows), "--db", folder / "a.db", "--kernel", "won", "--device", "l4",
+           "--problem", "rows,cols", "--parameters", "tile,unroll"});
+  json_of({"train", "won", "--db", folder / "a.db", "--out", folder / "m.ftm", "--set", "steps=100"});
+  const Document scores = json_of({"compare", "won", "--db", folder / "a.db", "--model", folder / "m.ftm"});
+  CHECK(scores["model"]["exact"].real() > 0.93);
+  CHECK(scores["model"]["exact"].real() > scores["nearest"]["exact"].real());
+}
+
+TEST_CASE("of the shipped measurements, one device's are learnt") {
+  const Folder folder;
+  json_of({"train", "conv1d", "--out", folder / "m.ftm", "--set", "steps=5", "--set", "imagined=1"});
+  CHECK(read_model(folder / "m.ftm")->devices.size() == 1);
+}
+
 TEST_CASE("the same seed gives the same model, and the split does not depend on it") {
   const Training training({.problems = 60});
   json_of(training.train("a.ftm", 50));

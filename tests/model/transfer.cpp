@@ -42,6 +42,18 @@ TEST_CASE("a tenth of the measurements moves a model to another GPU") {
   CHECK(store.database().integer("SELECT count(*) FROM sweeps WHERE is_complete") < 10);
 }
 
+TEST_CASE("a twentieth of the measurements moves a model to a close GPU, and it forgets nothing") {
+  const Folder folder;
+  const std::string earlier = source_file("kernels/conv1d/h200.ftm");
+  const auto share_of = [](const std::string& model) {
+    return json_of({"compare", "conv1d", "--device", "h100", "--only", "test", "--model", model})["model"]["geomean"]
+        .real();
+  };
+  json_of({"tune", "conv1d", "--from", earlier, "--replay", source_file("datasets/shipped/conv1d/measurements.ftd"),
+           "--device", "h100", "--measurements", "1100", "--db", folder / "new.db", "--out", folder / "new.ftm"});
+  CHECK(share_of(folder / "new.ftm") > share_of(earlier));
+}
+
 TEST_CASE("recheck says whether a model still holds") {
   const Trained trained;
   const Words command = {"recheck", toy_spec_file(), "--db", trained.database, "--model", trained.model, "--replay"};

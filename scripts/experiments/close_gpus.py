@@ -1,0 +1,41 @@
+"""Moves each built-in kernel's model between the H100 and the H200, by replaying a twentieth of the measurements.
+
+Usage: close_gpus.py [KERNEL...]
+"""
+
+import csv
+import sys
+
+from running import ROOT, WORK, Table, built_in_tables, foretune, print_row
+
+
+def shares_on(table: Table, earlier: Table) -> list[float]:
+    """With no new measurement, with a twentieth of those that the table's own model learnt from, and with all."""
+    model = WORK / f"{table.name}.{table.device}.retuned.ftm"
+    if not model.exists():
+        with table.exported().open() as file:
+            budget = sum(row["test"] == "0" for row in csv.DictReader(file)) // 20
+        replay = ("--replay", ROOT / f"datasets/shipped/{table.kernel}/measurements.ftd", "--measurements", budget)
+        files = ("--from", earlier.model(), "--db", model.with_suffix(".db"), "--out", model)
+        foretune("tune", *table.source(), *files, *replay)
+    scores = (
+        foretune("compare", *table.source(), "--only", "test", "--model", each)
+        for each in (earlier.model(), model, table.model())
+    )
+    return [each["model"]["geomean"] for each in scores]
+
+
+def main(*wanted: str) -> None:
+    print_row(["Kernel", "H200 to H100", "Gap closed", "H100 to H200", "Gap closed"], is_header=True)
+    for h100, h200 in zip(built_in_tables("h100"), built_in_tables("h200"), strict=True):
+        if wanted and h100.name not in wanted:
+            continue
+        cells = [f"`{h100.name}`"]
+        for before, after, full in (shares_on(h100, h200), shares_on(h200, h100)):
+            closed = f"{(after - before) / (full - before):.0%}" if full > before else "no gap"
+            cells += [f"{before:.4f}, {after:.4f}, {full:.4f}", closed]
+        print_row(cells)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
