@@ -181,7 +181,7 @@ TEST_CASE("every instruction set gives the same scores") {
   }
 }
 
-TEST_CASE("many threads get the same answers from one predictor") {
+TEST_CASE("many threads get the same answers from one predictor", "[threads]") {
   const auto model = untrained_model(toy_spec());
   const Predictor shared(model, {});
   const auto answers_of = [](const Predictor& predictor) {
