@@ -20,7 +20,7 @@ constexpr double default_holdout = 0.2;
 // The shipped measurements are of several devices, each of which has a model of its own.
 TableSelection selection_to_learn(const Target& target, const Arguments& arguments) {
   TableSelection selection = selection_of(arguments);
-  const Models shipped = arguments.db.empty() && selection.device.empty() ? find_models(target, "") : Models();
+  const Models shipped = arguments.db.empty() && selection.device.empty() ? shipped_models(target.name) : Models();
   if (!shipped.empty())
     selection.device = closest_model(shipped, choose_device(arguments, shipped))->devices.front().name;
   return selection;
