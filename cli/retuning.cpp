@@ -12,6 +12,8 @@
 namespace foretune {
 namespace {
 
+using Clock = std::chrono::steady_clock;
+
 // Complete sweeps show what the new device does to whole families of configurations, and verify those that are new.
 // The rest of the budget goes to a few contenders on each of many problems.
 constexpr double part_for_sweeps = 0.15;
@@ -26,6 +28,8 @@ constexpr std::size_t max_contenders = 20;
 constexpr double adventure = 2;
 // A model that does this well on what was just measured is good enough to choose the next measurements.
 constexpr double good_enough = 0.97;
+// Fewer than these say too little to be worth a training between rounds.
+constexpr std::size_t min_problems_to_learn = 20;
 
 double exponential(Random& random) { return -std::log(std::clamp(random.uniform(), 1e-12, 1 - 1e-12)); }
 
@@ -97,37 +101,48 @@ Retuned retune(const Arguments& arguments, const Retrain& retrain) {
     (task.is_test || position < arguments.holdout.value_or(0) ? kept_out : pool).push_back({task.problem});
   }
   const double examination = arguments.replay.empty() && !kept_out.empty() ? part_for_examination : 0;
+  // A sweep that has begun is finished, so what one round overspends is taken from the next.
+  std::chrono::duration<double> allowed{};
   const auto measure = [&](const std::vector<CollectTask>& tasks, double part) {
+    const auto start = Clock::now();
     CollectLimits limits;
-    if (!arguments.budget.empty())
-      limits.deadline = std::chrono::steady_clock::now() + std::chrono::duration_cast<std::chrono::milliseconds>(
-                                                               part * parse_duration(arguments.budget, "--budget"));
+    if (!arguments.budget.empty()) {
+      allowed += part * parse_duration(arguments.budget, "--budget");
+      limits.deadline = start + std::chrono::duration_cast<Clock::duration>(allowed);
+    }
     if (arguments.measurements)
       limits.pairs = static_cast<std::size_t>(part * static_cast<double>(*arguments.measurements));
     CollectReport report = collecting.run(tasks, limits);
+    allowed -= Clock::now() - start;
     result.measurements += report.pairs;
     return report;
   };
 
   Random random(arguments.seed);
   std::string model = arguments.from;
+  std::size_t problems = 0;
+  pool = Planning(model, station).by_doubt(std::move(pool), random);
   for (int round = 0; round <= contender_rounds; ++round) {
-    pool = Planning(model, station).by_doubt(std::move(pool), random);
     std::vector<CollectTask> tasks = pool;
     for (CollectTask& task : tasks) task.is_complete = round == 0 || task.only.empty();
     const CollectReport report =
         measure(tasks, (1 - examination) * (round == 0 ? part_for_sweeps : (1 - part_for_sweeps) / contender_rounds));
     const std::size_t visited = report.sweeps_done + report.sweeps_unavailable;
     pool.erase(pool.begin(), pool.begin() + static_cast<std::ptrdiff_t>(std::min(visited, pool.size())));
+    problems += report.sweeps_done;
     const double share =
         std::exp(report.first_log_shares / static_cast<double>(std::max<std::size_t>(report.sweeps_done, 1)));
-    note(fmt::format("measured {} configurations of {} problems, where the model's choice reached {:.3f} of the best",
-                     report.pairs, report.sweeps_done, share));
+    if (report.sweeps_done > 0) {
+      note(fmt::format(
+          "measured {} configurations of {} problems in {}, where the model's choice reached {:.3f} of the best",
+          report.pairs, report.sweeps_done, duration_text(report.seconds), share));
+    }
     const bool is_last = round == contender_rounds || pool.empty();
-    if (share >= good_enough && !is_last) continue;
+    if (!is_last && (share >= good_enough || problems < min_problems_to_learn)) continue;
     retrain(model, result.device);
     model = arguments.out;
     if (is_last) break;
+    pool = Planning(model, station).by_doubt(std::move(pool), random);
   }
   if (examination > 0) result.examined = measure(kept_out, examination).sweeps_done;
   return result;

@@ -19,6 +19,23 @@ std::vector<Ranked> ranked_by(const Weights& scorer, const Example& example) {
   return ranked;
 }
 
+using Beams = std::vector<std::vector<Ranked>>;
+
+Beams beams_of(const Weights& scorer, const std::vector<Example>& examples, std::size_t width) {
+  Beams beams;
+  for (const Example& example : examples) {
+    std::vector<Ranked>& beam = beams.emplace_back(ranked_by(scorer, example));
+    beam.resize(std::min(beam.size(), width));
+  }
+  return beams;
+}
+
+double expected_loss(const Beams& beams, float doubt_scale) {
+  double total = 0;
+  for (const std::vector<Ranked>& beam : beams) total += 1 - expected_share(beam, 0, doubt_scale);
+  return total / static_cast<double>(beams.size());
+}
+
 }  // namespace
 
 std::vector<double> choice_losses(const Weights& scorer, const std::vector<const Example*>& examples) {
@@ -29,19 +46,17 @@ std::vector<double> choice_losses(const Weights& scorer, const std::vector<const
   return losses;
 }
 
+double expected_loss(const Weights& scorer, const SearchSettings& search, const std::vector<Example>& examples) {
+  return expected_loss(beams_of(scorer, examples, search.beam), search.doubt_scale);
+}
+
 float doubt_scale_for(const Model& model, const std::vector<Example>& examples, double loss) {
-  std::vector<std::vector<Ranked>> beams;
-  for (const Example& example : examples) {
-    std::vector<Ranked>& beam = beams.emplace_back(ranked_by(model.weights, example));
-    beam.resize(std::min(beam.size(), model.search.beam));
-  }
+  const Beams beams = beams_of(model.weights, examples, model.search.beam);
   float low = 0.05F;
   float high = 100;
   while (high > 1.001F * low) {
     const float middle = std::sqrt(low * high);
-    double expected = 0;
-    for (const std::vector<Ranked>& beam : beams) expected += 1 - expected_share(beam, 0, middle);
-    (expected / static_cast<double>(beams.size()) < loss ? low : high) = middle;
+    (expected_loss(beams, middle) < loss ? low : high) = middle;
   }
   return low;
 }

@@ -142,26 +142,18 @@ class ExampleMaker {
 
 }  // namespace
 
-std::vector<Example> make_examples(const Model& model, std::size_t device, const TrainSettings& settings,
-                                   const std::function<void(const Learn&)>& teach) {
-  std::vector<Example> examples;
-  ExampleMaker maker(model, device, settings);
-  teach([&](const Lesson& lesson, const std::vector<Configuration>& configurations) {
-    if (auto example = maker.make(lesson, configurations)) examples.push_back(std::move(*example));
-  });
-  return examples;
+MakeExample example_maker(const Model& model, std::size_t device, const TrainSettings& settings) {
+  return std::bind_front(&ExampleMaker::make, std::make_shared<ExampleMaker>(model, device, settings));
 }
 
 std::vector<Example> make_examples(const Model& model, const Curriculum& curriculum, const TrainSettings& settings) {
   std::vector<Example> examples;
   for (std::size_t device = 0; device < model.devices.size(); ++device) {
-    std::ranges::move(make_examples(model, device, settings,
-                                    [&](const Learn& learn) {
-                                      for (const Lesson& lesson : curriculum.lessons) {
-                                        if (lesson.device == device) learn(lesson, curriculum.configurations);
-                                      }
-                                    }),
-                      std::back_inserter(examples));
+    const MakeExample make = example_maker(model, device, settings);
+    for (const Lesson& lesson : curriculum.lessons) {
+      if (lesson.device != device) continue;
+      if (auto example = make(lesson, curriculum.configurations)) examples.push_back(std::move(*example));
+    }
   }
   return examples;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 
 #include "model/lesson.hpp"
 #include "model/settings.hpp"
@@ -41,13 +42,11 @@ struct Example {
   std::vector<std::uint32_t> symbols;
 };
 
-/// Gives a lesson, and the configurations that its results number.
-using Learn = std::function<void(const Lesson&, const std::vector<Configuration>&)>;
+/// Takes a lesson, and the configurations that its results number. There is no example if none of them passes the mask.
+using MakeExample = std::function<std::optional<Example>(const Lesson&, const std::vector<Configuration>&)>;
 
-/// Examples of the lessons, all of one device, that `teach` passes on. The model is whole but for its weights. A lesson
-/// none of whose configurations passes the mask is left out.
-std::vector<Example> make_examples(const Model& model, std::size_t device, const TrainSettings& settings,
-                                   const std::function<void(const Learn&)>& teach);
+/// For lessons of one device. The model is whole but for its weights; it and the settings must outlive the result.
+MakeExample example_maker(const Model& model, std::size_t device, const TrainSettings& settings);
 std::vector<Example> make_examples(const Model& model, const Curriculum& curriculum, const TrainSettings& settings);
 
 }  // namespace foretune

@@ -100,19 +100,19 @@ std::vector<Example> imagined_examples(const Model& model, const std::vector<Wei
     Scoring scoring(model, device);
     Polling polling(model, decoders, forest, device, settings.temperature);
     Random random(settings.seed + job);
-    made[job] = make_examples(model, device, settings, [&](const Learn& learn) {
-      std::vector<Configuration> polled;
-      for (Lesson lesson : jobs[job]) {
-        try {
-          lesson.results =
-              decoders.empty() ? scoring.rank(lesson.problem, teachers) : polling.rank(lesson.problem, polled);
-        } catch (const InputError&) {
-          continue;  // the search for a valid configuration gave up
-        }
-        thin_out(lesson.results, random);
-        learn(lesson, decoders.empty() ? model.configurations : polled);
+    const MakeExample make = example_maker(model, device, settings);
+    std::vector<Configuration> polled;
+    for (Lesson lesson : jobs[job]) {
+      try {
+        lesson.results =
+            decoders.empty() ? scoring.rank(lesson.problem, teachers) : polling.rank(lesson.problem, polled);
+      } catch (const InputError&) {
+        continue;  // the search for a valid configuration gave up
       }
-    });
+      thin_out(lesson.results, random);
+      if (auto example = make(lesson, decoders.empty() ? model.configurations : polled))
+        made[job].push_back(std::move(*example));
+    }
   });
   std::vector<Example> examples;
   for (std::vector<Example>& own : made) std::ranges::move(own, std::back_inserter(examples));

@@ -19,6 +19,7 @@ constexpr double decoder_decay = 1.5;
 constexpr std::size_t min_examined = 10;
 constexpr double loss_for_full_rate = 0.1;
 constexpr double min_rate_factor = 0.125;
+constexpr double problems_for_full_rate = 30;
 // Teachers that start from nothing join the others unless they lose this many times as much.
 constexpr double tolerated_loss = 1.25;
 constexpr double teachers_part_of_time = 0.55;
@@ -56,6 +57,8 @@ double mean_of(const std::vector<double>& all) {
 
 struct Teachers {
   std::vector<Weights> weights;
+  /// For the model that learns from them.
+  double learning_rate = 0;
   /// Of their choices on problems that they did not see: on all of those, and on those that were swept completely.
   std::vector<double> losses;
   std::vector<double> true_losses;
@@ -68,7 +71,7 @@ Teachers train_teachers(const Model& model, const Model* earlier, const std::vec
   const auto is_unseen_by = [&](std::size_t teacher) {
     return [=](const Example& example) { return static_cast<std::size_t>(example.fold / unseen) == teacher; };
   };
-  Teachers teachers{std::vector<Weights>(settings.teachers), {}, {}};
+  Teachers teachers{std::vector<Weights>(settings.teachers), settings.learning_rate, {}, {}};
   side_by_side(settings.teachers, progress, [&](std::size_t i, const FitProgress& report) {
     TrainSettings own = settings;
     own.seed += 1000 * i;
@@ -90,13 +93,13 @@ Teachers train_teachers(const Model& model, const Model* earlier, const std::vec
   return teachers;
 }
 
-// Also sets the learning rate for the model that learns from them.
 Teachers retrain_teachers(const Model& model, const Model& earlier, const std::vector<Example>& measured,
-                          TrainSettings& settings, const FitProgress& progress) {
+                          const TrainSettings& settings, const FitProgress& progress) {
   // A few contenders for each problem are soon learnt by heart, at the cost of what the earlier model knew.
   const bool is_mostly_partial = 2 * std::ranges::count(measured, true, &Example::is_complete) < std::ssize(measured);
   TrainSettings heirs = settings;
   if (is_mostly_partial) heirs.steps = (heirs.steps + 3) / 4;
+  heirs.learning_rate *= std::min(static_cast<double>(measured.size()) / problems_for_full_rate, 1.0);
   if (!model.search.use_scorer || !earlier.weights.has_scorer())
     return train_teachers(model, &earlier, measured, heirs, progress);
 
@@ -113,8 +116,7 @@ Teachers retrain_teachers(const Model& model, const Model& earlier, const std::v
   Teachers fresh = train_teachers(model, nullptr, measured, beginners, part_of(progress, 0.4, 1));
   if (fresh.losses.size() >= min_examined && mean_of(fresh.losses) < tolerated_loss * mean_of(teachers.losses)) {
     std::ranges::move(fresh.weights, std::back_inserter(teachers.weights));
-  } else {
-    settings.learning_rate = heirs.learning_rate;
+    teachers.learning_rate = settings.learning_rate;
   }
   return teachers;
 }
@@ -122,7 +124,7 @@ Teachers retrain_teachers(const Model& model, const Model& earlier, const std::v
 }  // namespace
 
 void teach(Model& model, const Model* earlier, const Curriculum& curriculum, const std::vector<Example>& measured,
-           TrainSettings settings, const FitProgress& progress) {
+           const TrainSettings& settings, const FitProgress& progress) {
   const bool has_scorer = model.search.use_scorer;
   const FitProgress at_first = part_of(progress, 0, teachers_part_of_time);
   const Teachers teachers = earlier != nullptr ? retrain_teachers(model, *earlier, measured, settings, at_first)
@@ -138,6 +140,7 @@ void teach(Model& model, const Model* earlier, const Curriculum& curriculum, con
                [&](std::size_t i, const FitProgress& report) {
                  const Part part = i == 0 ? Part::decoder : Part::scorer;
                  TrainSettings own = settings;
+                 own.learning_rate = teachers.learning_rate;
                  own.weight_decay /= 4;  // there is little left to learn by heart
                  if (!has_scorer) own.steps *= 2;
                  if (part == Part::scorer) own.steps += own.steps / 2;
@@ -148,9 +151,13 @@ void teach(Model& model, const Model* earlier, const Curriculum& curriculum, con
                  Batches batches(model, part, std::move(examples), own);
                  fit(model.weights, batches, own, report);
                });
-  if (earlier != nullptr) model.search.doubt_scale = earlier->search.doubt_scale;
-  if (teachers.true_losses.size() >= min_examined)
+  if (teachers.true_losses.size() >= min_examined) {
     model.search.doubt_scale = doubt_scale_for(model, measured, mean_of(teachers.true_losses));
+  } else if (has_scorer && earlier != nullptr && earlier->weights.has_scorer()) {
+    // Its doubts shrink as it learns a few problems by heart, and nothing shows that it may be surer than it was.
+    const double loss = expected_loss(inherited_weights(model, *earlier, settings), earlier->search, measured);
+    model.search.doubt_scale = doubt_scale_for(model, measured, loss);
+  }
 }
 
 }  // namespace foretune

@@ -8,6 +8,6 @@ namespace foretune {
 /// Gives a model that is otherwise whole its weights and the scale of its doubt, starting from `earlier` if there is
 /// one.
 void teach(Model& model, const Model* earlier, const Curriculum& curriculum, const std::vector<Example>& measured,
-           TrainSettings settings, const FitProgress& progress);
+           const TrainSettings& settings, const FitProgress& progress);
 
 }  // namespace foretune

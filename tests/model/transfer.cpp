@@ -42,16 +42,22 @@ TEST_CASE("a tenth of the measurements moves a model to another GPU") {
   CHECK(store.database().integer("SELECT count(*) FROM sweeps WHERE is_complete") < 10);
 }
 
-TEST_CASE("a twentieth of the measurements moves a model to a close GPU, and it forgets nothing") {
+TEST_CASE("a model that moves to a close GPU forgets nothing") {
   const Folder folder;
   const std::string earlier = source_file("kernels/conv1d/h200.ftm");
   const auto share_of = [](const std::string& model) {
     return json_of({"compare", "conv1d", "--device", "h100", "--only", "test", "--model", model})["model"]["geomean"]
         .real();
   };
-  json_of({"tune", "conv1d", "--from", earlier, "--replay", source_file("datasets/shipped/conv1d/measurements.ftd"),
-           "--device", "h100", "--measurements", "1100", "--db", folder / "new.db", "--out", folder / "new.ftm"});
-  CHECK(share_of(folder / "new.ftm") > share_of(earlier));
+  const auto gain_from = [&](const Words& budget) {
+    json_of(Words{"tune", "conv1d", "--from", earlier, "--replay",
+                  source_file("datasets/shipped/conv1d/measurements.ftd"), "--device", "h100", "--db",
+                  folder / "new.db", "--out", folder / "new.ftm"} +
+            budget);
+    return share_of(folder / "new.ftm") - share_of(earlier);
+  };
+  SECTION("a twentieth of the measurements improves it") { CHECK(gain_from({"--measurements", "1100"}) > 0); }
+  SECTION("two problems do no harm") { CHECK(gain_from({"--samples", "2", "--holdout", "0"}) > -0.003); }
 }
 
 TEST_CASE("recheck says whether a model still holds") {
