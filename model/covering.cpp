@@ -131,14 +131,14 @@ Covering cover(const Table& table, const Demand& demand, std::size_t count) {
   }
   Covering covering{{}, picked.size(), chooser.binaries()};
   for (const std::size_t number : numbers) covering.allowed.push_back(std::ranges::count(picked, number) > 0);
+  covering.share = cost_of(covering, demand).share;
   return covering;
 }
 
-CoveringCost cost_of(const Covering& covering, const Table& table, const std::vector<std::size_t>& sweeps) {
+CoveringCost cost_of(const Covering& covering, const Demand& demand) {
   CoveringCost cost;
   double sum = 0;
-  for (const std::size_t index : sweeps) {
-    std::vector<Timing> timings = table.sweeps[index].timings;
+  for (std::vector<Timing> timings : demand) {
     const double best_us = fastest(timings).time_us;
     std::erase_if(timings, [&](const Timing& timing) { return !covering.allowed[timing.configuration]; });
     ++(timings.empty() ? cost.uncovered : cost.covered);

@@ -13,6 +13,8 @@ struct Covering {
   std::vector<bool> allowed;
   std::size_t binaries = 0;
   std::size_t all_binaries = 0;
+  /// Of the optimum, on the demand that it was chosen for.
+  double share = 1;
 };
 
 /// For each problem to be covered, what its configurations take.
@@ -31,6 +33,6 @@ struct CoveringCost {
   std::size_t covered = 0;
   std::size_t uncovered = 0;
 };
-CoveringCost cost_of(const Covering& covering, const Table& table, const std::vector<std::size_t>& sweeps);
+CoveringCost cost_of(const Covering& covering, const Demand& demand);
 
 }  // namespace foretune

@@ -176,6 +176,7 @@ std::shared_ptr<Model> train(const Table& table, const std::vector<std::size_t>&
   model->devices = table.devices;
   model->search = {settings.beam, static_cast<float>(settings.margin), static_cast<float>(settings.decoder_weight),
                    table.has_timings() && settings.scorer_width > 0};
+  if (covering != nullptr) model->search.reachable_share = static_cast<float>(covering->share);
   // What an earlier model saw on these devices is not new to this one.
   if (earlier != nullptr && earlier->devices == table.devices) model->trained_groups = earlier->trained_groups;
   list_configurations(table, usable, *model);

@@ -146,7 +146,8 @@ class Decoder::Run {
       if (!is_valid(ranked[i].leaf) && restrictions_.care != Care::thorough) return std::nullopt;
       best[i] = {tree_->at(ranked[i].leaf).configuration, ranked[i].score, {}};
       const SearchSettings& search = decoder_.model_->search;
-      if (search.use_scorer) best[i].expected_share = expected_share(ranked, i, search.doubt_scale);
+      if (search.use_scorer)
+        best[i].expected_share = search.reachable_share * expected_share(ranked, i, search.doubt_scale);
     }
     return best;
   }
@@ -199,7 +200,7 @@ Choice Decoder::choose(const Problem& problem, const PredictOptions& options, Ne
   if (known == nullptr && winner != winners.end()) known = &winner->second;
   if (known != nullptr && run.admits(*known)) {
     details = run.describe(*known, Source::measured);
-    if (search.use_scorer) details->expected_share = 1;
+    if (search.use_scorer) details->expected_share = search.reachable_share;
   } else if (std::vector<Scored> best = run.search(search, 1); !best.empty()) {
     details = run.describe(std::move(best.front().configuration), Source::predicted);
     details->expected_share = best.front().expected_share;

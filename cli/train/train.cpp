@@ -63,7 +63,7 @@ Document report_cap(const Covering& covering, const Table& table, const std::vec
   }
   Document report = Document::table({{"binaries", covering.binaries}, {"all_binaries", covering.all_binaries}});
   for (const bool is_training : {true, false}) {
-    const CoveringCost cost = cost_of(covering, table, is_training ? chosen : others);
+    const CoveringCost cost = cost_of(covering, measured_demand(table, is_training ? chosen : others));
     if (cost.covered + cost.uncovered == 0) continue;
     report.set(is_training ? "training" : "held_out",
                Document::table({{"share", cost.share}, {"problems", cost.covered}, {"uncovered", cost.uncovered}}));

@@ -18,6 +18,8 @@ struct SearchSettings {
   bool use_scorer = true;
   /// What turns the scorer's doubt into the size of its errors on problems that it has not seen.
   float doubt_scale = 2;
+  /// The share of optimum that a cap on binaries leaves within reach, on average.
+  float reachable_share = 1;
 };
 
 struct Ranked {

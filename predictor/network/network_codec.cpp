@@ -151,13 +151,16 @@ Document to_document(const SearchSettings& search) {
   return Document::table({{"beam", search.beam},
                           {"margin", search.margin},
                           {"decoder_weight", search.decoder_weight},
-                          {"doubt_scale", search.doubt_scale}});
+                          {"doubt_scale", search.doubt_scale},
+                          {"reachable_share", search.reachable_share}});
 }
 
 SearchSettings search_from_document(const Document& document) {
-  const SearchSettings search{count_of(document["beam"], max_beam), float_of(document["margin"]),
-                              float_of(document["decoder_weight"]), true, float_of(document["doubt_scale"])};
+  SearchSettings search{count_of(document["beam"], max_beam), float_of(document["margin"]),
+                        float_of(document["decoder_weight"]), true, float_of(document["doubt_scale"])};
   if (search.beam == 0 || search.margin < 0) throw InputError("the search settings leave no candidate");
+  if (const Document* share = document.find("reachable_share"))
+    search.reachable_share = std::clamp(float_of(*share), 0.0F, 1.0F);
   return search;
 }
 

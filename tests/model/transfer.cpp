@@ -80,6 +80,9 @@ TEST_CASE("a capped model asks for no more binaries than its cap, and says what 
   const Document scores = json_of({"compare", toy_spec_file(), "--db", trained.database, "--model", trained.model});
   CHECK(scores["model"]["geomean"].real() <= cost["share"].real() + 1e-6);
   CHECK(scores["model"]["geomean"].real() > scores["best_fixed"]["geomean"].real());
+  const double reachable = trained.report["cap"]["training"]["share"].real();
+  REQUIRE(reachable < 0.99);
+  CHECK(scores["expected"]["mean_expected_share"].real() <= reachable + 1e-6);
 }
 
 TEST_CASE("a cap can be spent on a program's own problems") {
