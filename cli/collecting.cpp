@@ -39,9 +39,9 @@ std::vector<CollectTask> recorded_tasks(const Spec& spec, const Arguments& argum
   std::vector<CollectTask> tasks;
   for (const StoredSweep& sweep : recording.sweeps(series.id)) {
     const StoredProblem& stored = problems.at(sweep.problem_id);
-    if (sweep.pass != 0 || (arguments.test && !stored.is_test) ||
-        (arguments.samples && tasks.size() >= *arguments.samples))
-      continue;
+    // As on a GPU, samples are never test problems.
+    const bool is_wanted = arguments.test ? stored.is_test : !arguments.samples || !stored.is_test;
+    if (sweep.pass != 0 || !is_wanted || (arguments.samples && tasks.size() >= *arguments.samples)) continue;
     tasks.push_back({{bind_problem(spec, stored.fields), stored.operand, arguments.replay}, stored.is_test});
   }
   return tasks;
