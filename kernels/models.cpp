@@ -6,21 +6,9 @@
 #include "kernels/embedded.hpp"
 #include "kernels/launch/driver.hpp"
 #include "predictor/base/text.hpp"
-#include "predictor/spec/launch_digest.hpp"
+#include "predictor/staleness.hpp"
 
 namespace foretune {
-namespace {
-
-// Why `spec` would not launch this as the model's own spec does; empty if it would, or if it was never valid.
-std::string difference(Evaluator& then, Evaluator& now, const Configuration& configuration) {
-  then.set_configuration(configuration);
-  if (then.broken_rule() != nullptr) return {};
-  if (!now.bind(to_record(then.spec(), configuration))) return "is no longer a configuration";
-  if (const Rule* rule = now.broken_rule()) return "now " + now.explain(*rule);
-  return launch_digest(then) == launch_digest(now) ? "" : "is launched differently";
-}
-
-}  // namespace
 
 Models shipped_models(std::string_view kernel) {
   Models models;
@@ -42,27 +30,8 @@ std::shared_ptr<const Model> closest_model(const Models& models, const Device& d
 void check_model_matches(const Model& model, const Spec& spec) {
   if (model.spec->name != spec.name)
     throw InputError(concat("the model is for ", model.spec->name, ", not ", spec.name));
-  if (model.spec->document.encode() == spec.document.encode()) return;
-  const auto stale = [&](const std::string& reason) {
-    return InputError(concat("the model no longer matches ", spec.origin, ": ", reason, ". Collect and train again"));
-  };
-  if (model.spec->launches.empty() != spec.launches.empty()) throw stale("only one of them describes launches");
-  Evaluator then(*model.spec, model.devices.front());
-  Evaluator now(spec, model.devices.front());
-  for (const Problem& problem : model.examples) {
-    then.set_problem(problem);
-    try {
-      now.set_problem(bind_problem(spec, to_record(*model.spec, problem)));
-    } catch (const InputError& error) {
-      throw stale(error.what());
-    }
-    for (const Configuration& configuration : model.configurations) {
-      const std::string reason = difference(then, now, configuration);
-      if (!reason.empty())
-        throw stale(
-            concat("for ", describe(*model.spec, problem), ", ", describe(*model.spec, configuration), " ", reason));
-    }
-  }
+  if (const auto reason = why_stale(model, spec))
+    throw InputError(concat("the model no longer matches ", spec.origin, ": ", *reason, ". Collect and train again"));
 }
 
 bool has_gpu() { return !why_no_gpu(); }

@@ -16,8 +16,7 @@ Models shipped_models(std::string_view kernel);
 /// The model with the device that is most like `device`. There must be one.
 std::shared_ptr<const Model> closest_model(const Models& models, const Device& device);
 
-/// Throws InputError if the model is of another kernel, or would launch one of its configurations differently from
-/// the spec. Compares on the problems that the model keeps for the purpose.
+/// Throws InputError if the model is of another kernel, or is stale.
 void check_model_matches(const Model& model, const Spec& spec);
 
 }  // namespace foretune

@@ -12,6 +12,7 @@
 #include "model/teaching.hpp"
 #include "predictor/base/text.hpp"
 #include "predictor/space/enumerate.hpp"
+#include "predictor/staleness.hpp"
 
 namespace foretune {
 namespace {
@@ -62,16 +63,19 @@ void list_configurations(const Table& table, const std::vector<bool>& usable, Mo
 
 // What passed verification for the earlier model may still be emitted, unless it has failed since.
 void inherit_configurations(const Table& table, const Model& earlier, Model& model) {
-  if (!table.has_timings() || model.spec->launches.empty() ||
-      earlier.spec->document.encode() != model.spec->document.encode())
+  if (!table.has_timings() || model.spec->launches.empty() || earlier.spec->name != model.spec->name ||
+      why_stale(earlier, *model.spec))
     return;
+  Evaluator evaluator(*model.spec, model.devices.front());
   std::map<Configuration, std::map<std::int64_t, std::vector<Resources>>> all;
   std::set<std::int64_t> architectures;
   for (const Model* source : {&earlier, &std::as_const(model)}) {
     for (std::size_t i = 0; i < source->configurations.size(); ++i) {
-      const auto position = table.find(source->configurations[i]);
+      const auto configuration = evaluator.bind(to_record(*source->spec, source->configurations[i]));
+      if (!configuration) continue;
+      const auto position = table.find(*configuration);
       if (position && table.condemned[*position]) continue;
-      auto& used = all[source->configurations[i]];
+      auto& used = all[*configuration];
       for (const auto& [architecture, by_position] : source->resources) {
         architectures.insert(architecture);
         if (!by_position[i].empty()) used[architecture] = by_position[i];

@@ -60,6 +60,28 @@ TEST_CASE("a model that moves to a close GPU forgets nothing") {
   SECTION("two problems do no harm") { CHECK(gain_from({"--samples", "2", "--holdout", "0"}) > -0.003); }
 }
 
+TEST_CASE("what an earlier model verified outlives an edit of the spec, unless that changes the launches") {
+  const Trained first;
+  first.folder.write("row_sum.cu", contents_of(source_file("tests/kernels/specs/row_sum.cu")));
+  const auto scalar_only = [](const Evaluator& evaluator) {
+    return evaluator.integer(evaluator.spec().scope.at("VECTOR")) == 1
+               ? Measurement{Outcome::ok, toy_time_us(evaluator), 1}
+               : Measurement{Outcome::does_not_fit};
+  };
+  const auto configurations_after = [&](const std::string& name, const std::string& from, const std::string& to) {
+    std::string text = contents_of(toy_spec_file());
+    const std::string spec = first.folder.write(name + ".toml", text.replace(text.find(from), from.size(), to));
+    const std::string database =
+        ToyRecording{.spec_file = spec, .problems = 3, .measure = scalar_only}.write(first.folder / (name + ".db"));
+    const std::string model = first.folder / (name + ".ftm");
+    json_of({"train", spec, "--db", database, "--from", first.model, "--out", model, "--set", "steps=20"});
+    return read_model(model)->configurations.size();
+  };
+  const std::size_t all = read_model(first.model)->configurations.size();
+  CHECK(configurations_after("rule", "[rules]", "[rules]\n\"not too many\" = \"rows < 1 << 30\"") == all);
+  CHECK(configurations_after("launch", "THREADS / 8", "THREADS / 4") == all / 3);
+}
+
 TEST_CASE("recheck says whether a model still holds") {
   const Trained trained;
   const Words command = {"recheck", toy_spec_file(), "--db", trained.database, "--model", trained.model, "--replay"};
