@@ -61,11 +61,33 @@ void list_configurations(const Table& table, const std::vector<bool>& usable, Mo
   model.default_is_sound = !position || !table.condemned[*position];
 }
 
+void add_example(const Problem& problem, Model& model) {
+  if (std::ranges::find(model.examples, problem) == model.examples.end()) model.examples.push_back(problem);
+}
+
+// A spread of the problems, and enough others that every configuration of a complete sweep has run on one.
+void choose_examples(const Curriculum& curriculum, Model& model) {
+  const bool is_launched = !model.configurations.empty() && !model.spec->launches.empty();
+  std::vector<bool> has_run(curriculum.configurations.size(), !is_launched);
+  const auto is_new = [&](const Lesson::Result& result) { return !has_run[result.configuration]; };
+  const auto add = [&](const Lesson& lesson) {
+    add_example(lesson.problem, model);
+    for (const Lesson::Result& result : lesson.results) has_run[result.configuration] = true;
+  };
+  const std::size_t stride = curriculum.lessons.size() / example_problems + 1;
+  for (std::size_t i = 0; i < curriculum.lessons.size(); i += stride) add(curriculum.lessons[i]);
+  for (const Lesson& lesson : curriculum.lessons) {
+    if (lesson.is_complete && std::ranges::any_of(lesson.results, is_new)) add(lesson);
+  }
+}
+
 // What passed verification for the earlier model may still be emitted, unless it has failed since.
 void inherit_configurations(const Table& table, const Model& earlier, Model& model) {
   if (!table.has_timings() || model.spec->launches.empty() || earlier.spec->name != model.spec->name ||
       why_stale(earlier, *model.spec))
     return;
+  for (const Problem& problem : earlier.examples)
+    add_example(bind_problem(*model.spec, to_record(*earlier.spec, problem)), model);
   Evaluator evaluator(*model.spec, model.devices.front());
   std::map<Configuration, std::map<std::int64_t, std::vector<Resources>>> all;
   std::set<std::int64_t> architectures;
@@ -126,16 +148,13 @@ void record_lessons(const Curriculum& curriculum, Model& model) {
       std::any_of(spec.fields.begin(), spec.fields.end(), [](const auto& field) { return field.hidden; });
   model.winners.resize(model.devices.size());
   std::set<std::uint64_t> groups(model.trained_groups.begin(), model.trained_groups.end());
-  const std::size_t stride = curriculum.lessons.size() / example_problems + 1;
-  for (std::size_t i = 0; i < curriculum.lessons.size(); ++i) {
-    const Lesson& lesson = curriculum.lessons[i];
+  for (const Lesson& lesson : curriculum.lessons) {
     groups.insert(group_hash(spec, lesson.problem, model.devices[lesson.device].name));
     // A winner that depends on what a caller cannot know is no answer to a caller.
     if (lesson.is_complete && !has_hidden) {
       model.winners[lesson.device][problem_hash(spec, lesson.problem)] =
           curriculum.configurations[lesson.results.front().configuration];
     }
-    if (i % stride == 0) model.examples.push_back(lesson.problem);
   }
   model.trained_groups.assign(groups.begin(), groups.end());
 }
@@ -184,6 +203,7 @@ std::shared_ptr<Model> train(const Table& table, const std::vector<std::size_t>&
   // What an earlier model saw on these devices is not new to this one.
   if (earlier != nullptr && earlier->devices == table.devices) model->trained_groups = earlier->trained_groups;
   list_configurations(table, usable, *model);
+  choose_examples(curriculum, *model);
   if (earlier != nullptr && covering == nullptr) inherit_configurations(table, *earlier, *model);
   record_lessons(curriculum, *model);
   model->encoding = fit_encoding(*model, curriculum, settings, earlier != nullptr ? &earlier->encoding : nullptr);

@@ -36,7 +36,7 @@ struct Model {
   std::vector<std::uint64_t> trained_groups;
   /// For each device, the measured winners by `problem_hash`.
   std::vector<std::map<std::uint64_t, Configuration>> winners;
-  /// A few training problems, on which a kernel's spec is compared with the model's copy.
+  /// Some training problems, on which a kernel's spec is compared with the model's copy.
   std::vector<Problem> examples;
   /// How it was made: sources, compiler, driver, settings. Informative only.
   Document provenance = Document::table();

@@ -1,6 +1,7 @@
 // Moving a model to another GPU, checking that it still holds, and capping its binaries.
 #include "datasets/store/store.hpp"
 #include "datasets/text/json.hpp"
+#include "predictor/staleness.hpp"
 #include "tests/support/command.hpp"
 #include "tests/support/toy.hpp"
 
@@ -69,8 +70,7 @@ TEST_CASE("what an earlier model verified outlives an edit of the spec, unless t
                : Measurement{Outcome::does_not_fit};
   };
   const auto configurations_after = [&](const std::string& name, const std::string& from, const std::string& to) {
-    std::string text = contents_of(toy_spec_file());
-    const std::string spec = first.folder.write(name + ".toml", text.replace(text.find(from), from.size(), to));
+    const std::string spec = first.folder.write(name + ".toml", replaced(contents_of(toy_spec_file()), from, to));
     const std::string database =
         ToyRecording{.spec_file = spec, .problems = 3, .measure = scalar_only}.write(first.folder / (name + ".db"));
     const std::string model = first.folder / (name + ".ftm");
@@ -80,6 +80,21 @@ TEST_CASE("what an earlier model verified outlives an edit of the spec, unless t
   const std::size_t all = read_model(first.model)->configurations.size();
   CHECK(configurations_after("rule", "[rules]", "[rules]\n\"not too many\" = \"rows < 1 << 30\"") == all);
   CHECK(configurations_after("launch", "THREADS / 8", "THREADS / 4") == all / 3);
+}
+
+TEST_CASE("an edit is noticed that changes only the launches of a configuration that few problems allow") {
+  const Folder folder;
+  folder.write("row_sum.cu", contents_of(source_file("tests/kernels/specs/row_sum.cu")));
+  const std::string text =
+      replaced(contents_of(toy_spec_file()), "[rules]", "[rules]\nrare = \"THREADS < 1024 || rows % 61 == 5\"");
+  const std::string spec = folder.write("rare.toml", text);
+  const std::string database = ToyRecording{.spec_file = spec, .problems = 200}.write(folder / "rare.db");
+  json_of({"train", spec, "--db", database, "--out", folder / "rare.ftm", "--holdout", "0", "--set", "steps=5"});
+
+  const Kernel edited =
+      Kernel::read(folder.write("edited.toml", replaced(text, "THREADS / 8", "THREADS / 8 + THREADS / 1024")));
+  CHECK_THAT(why_stale(*read_model(folder / "rare.ftm"), *edited.spec).value_or(""),
+             contains("THREADS=1024") && contains("launched differently"));
 }
 
 TEST_CASE("recheck says whether a model still holds") {
