@@ -21,6 +21,9 @@ endif()
 file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
 foretune_program(foretune-tests ${sources})
 target_compile_options(foretune-tests PRIVATE -O0) # the work is in the libraries, and this compiles much faster
+# Compiling sources in groups is faster, but hides a missing include. The wheel's test compiles the others one by one.
+option(FORETUNE_GROUP_TESTS "Compile the tests in groups" OFF)
+set_target_properties(foretune-tests PROPERTIES UNITY_BUILD ${FORETUNE_GROUP_TESTS})
 target_precompile_headers(foretune-tests PRIVATE support/testing.hpp)
 target_compile_definitions(foretune-tests PRIVATE "FORETUNE_SOURCE=\"${PROJECT_SOURCE_DIR}\"")
 target_link_libraries(foretune-tests PRIVATE foretune::cli foretune::model_data foretune::spec_reader Catch2::Catch2WithMain)

@@ -1,6 +1,7 @@
 // Moving a model to another GPU, checking that it still holds, and capping its binaries.
 #include "datasets/store/store.hpp"
 #include "datasets/text/json.hpp"
+#include "kernels/kernel.hpp"
 #include "predictor/staleness.hpp"
 #include "tests/support/command.hpp"
 #include "tests/support/toy.hpp"

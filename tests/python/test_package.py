@@ -90,7 +90,6 @@ def test_a_wheel_from_a_git_url_predicts_trains_and_compares(git_url, tmp_path):
     env.pop("PYTHONPATH", None)
     quick = [
         "-Ccmake.build-type=None",
-        "-Ccmake.define.CMAKE_UNITY_BUILD=ON",
         "-Ccmake.define.FORETUNE_cudnn_INCLUDE=OFF",
     ]
     run(sys.executable, "-m", "pip", "wheel", "--no-deps", "-w", tmp_path, *quick, f"git+{git_url}", env=env)
