@@ -1,8 +1,8 @@
 cmake_minimum_required(VERSION 3.24)
 project(foretune VERSION 0.1.0 LANGUAGES CXX DESCRIPTION "Predicts the fastest launch configuration of a GPU kernel")
 
-option(FORETUNE_KERNELS "Build foretune::kernels, which needs CUDA's headers and toml++" ${PROJECT_IS_TOP_LEVEL})
-option(FORETUNE_TOOLS "Build the foretune command, which also needs fmt, SQLite, CLI11 and nlohmann/json" ${PROJECT_IS_TOP_LEVEL})
+option(FORETUNE_KERNELS "Build foretune::kernels, which needs CUDA's headers, toml++ and RapidJSON" ${PROJECT_IS_TOP_LEVEL})
+option(FORETUNE_TOOLS "Build the foretune command, which also needs fmt, SQLite, CLI11, libarchive, Boost's headers and nlohmann/json" ${PROJECT_IS_TOP_LEVEL})
 option(FORETUNE_TRAINER "Build the training program, which needs LibTorch" ${FORETUNE_TOOLS})
 option(FORETUNE_TESTS "Build the tests, which need Catch2 3" ${PROJECT_IS_TOP_LEVEL})
 option(FORETUNE_INSTALL_DEPENDENCIES "Let scripts/setup install the libraries that are missing, LibTorch aside" OFF)

@@ -8,12 +8,11 @@
 #include <regex>
 
 #include "datasets/text/compression.hpp"
-#include "datasets/text/tar.hpp"
 #include "kernels/sparse/number_lines.hpp"
 #include "kernels/sparse/pattern.hpp"
 #include "predictor/base/parallel.hpp"
 #include "predictor/base/text.hpp"
-#include "predictor/base/unicode.hpp"
+#include "predictor/toml/unicode.hpp"
 
 namespace foretune {
 namespace {
@@ -79,10 +78,11 @@ std::map<std::int64_t, LayerFile> layer_files(const fs::path& place) {
     for (const auto& entry : fs::directory_iterator(place))
       add(entry, [path = entry.path()] { return read_input(path); });
   } else {
-    const auto archive = std::make_shared<const std::string>(read_input(place));
-    if (!is_tar(*archive)) throw InputError(place.string() + " is neither a folder nor a tar archive");
-    for (const TarEntry& entry : tar_entries(*archive, place))
-      add(place / entry.name, [archive, entry] { return decompress(std::string(entry.contents), entry.name); });
+    const std::string archive = read_input(place);
+    if (!is_tar(archive)) throw InputError(place.string() + " is neither a folder nor a tar archive");
+    const auto entries = std::make_shared<const std::vector<TarEntry>>(tar_entries(archive, place));
+    for (const TarEntry& entry : *entries)
+      add(place / entry.name, [entries, &entry] { return decompress(entry.contents, entry.name); });
   }
   if (files.empty())
     throw InputError(place.string() + " holds no layer; they have names such as n1024-l1.tsv or layer1.mtx");

@@ -33,6 +33,7 @@ endfunction()
 
 find_package(Threads REQUIRED)
 foretune_headers(toml toml++/toml.h)
+foretune_headers(rapidjson rapidjson/encodedstream.h)
 
 # Only CUDA's headers are needed to build: the driver, NVRTC and CUPTI are opened when first used.
 find_program(FORETUNE_NVCC nvcc)
@@ -59,4 +60,8 @@ if(FORETUNE_TOOLS)
   foretune_linked(zlib zlib.h z)
   foretune_linked(lzma lzma.h "lzma;liblzma.so.5")
   foretune_linked(bzip2 bzlib.h "bz2;libbz2.so.1.0")
+  foretune_headers(spirit boost/spirit/home/x3.hpp)
+  # The shared libarchive needs libxml2 and ICU, which would double the wheel. The static one adds only what is called.
+  foretune_linked(archive archive.h "libarchive.a;archive")
+  target_link_libraries(foretune_deps::archive INTERFACE foretune_deps::zstd foretune_deps::zlib foretune_deps::lzma foretune_deps::bzip2)
 endif()

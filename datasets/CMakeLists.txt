@@ -3,4 +3,4 @@ foretune_library(datasets ${sources})
 set_source_files_properties(shipped.cpp PROPERTIES COMPILE_DEFINITIONS "FORETUNE_SHIPPED=\"${CMAKE_CURRENT_SOURCE_DIR}/shipped\"")
 target_link_libraries(foretune_datasets
   PUBLIC foretune::predictor fmt::fmt
-  PRIVATE ${CMAKE_DL_LIBS} foretune_deps::json foretune_deps::sqlite foretune_deps::zstd foretune_deps::zlib foretune_deps::lzma foretune_deps::bzip2)
+  PRIVATE foretune::spec_reader ${CMAKE_DL_LIBS} foretune_deps::json foretune_deps::spirit foretune_deps::sqlite foretune_deps::archive)

@@ -9,8 +9,8 @@
 #include "datasets/driver_log.hpp"
 #include "datasets/text/compression.hpp"
 #include "datasets/text/delimited.hpp"
-#include "datasets/text/numbers.hpp"
 #include "foretune/error.hpp"
+#include "predictor/base/numbers.hpp"
 #include "predictor/base/text.hpp"
 #include "predictor/problem_log.hpp"
 

@@ -7,8 +7,8 @@
 #include "predictor/base/files.hpp"
 #include "predictor/base/hash.hpp"
 #include "predictor/base/text.hpp"
-#include "predictor/base/unicode.hpp"
 #include "predictor/toml/read_spec.hpp"
+#include "predictor/toml/unicode.hpp"
 
 namespace foretune {
 namespace {

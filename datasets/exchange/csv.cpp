@@ -6,8 +6,8 @@
 
 #include "datasets/exchange/formats.hpp"
 #include "datasets/text/delimited.hpp"
-#include "datasets/text/numbers.hpp"
 #include "foretune/error.hpp"
+#include "predictor/base/numbers.hpp"
 #include "predictor/base/text.hpp"
 
 namespace foretune {

@@ -6,10 +6,9 @@
 #include "datasets/exchange/formats.hpp"
 #include "datasets/text/compression.hpp"
 #include "datasets/text/json.hpp"
-#include "datasets/text/tar.hpp"
 #include "foretune/error.hpp"
 #include "predictor/base/text.hpp"
-#include "predictor/base/unicode.hpp"
+#include "predictor/toml/unicode.hpp"
 
 namespace foretune {
 namespace {
@@ -72,7 +71,7 @@ void import_file(const std::string& bytes, const std::string& origin, Imported& 
   }
   for (const auto& [name, contents] : tar_entries(bytes, origin)) {
     const std::string place = concat(origin, '/', name);
-    if (looks_like_data(name)) into.formats.insert(import_bytes(decompress(std::string(contents), place), place, into));
+    if (looks_like_data(name)) into.formats.insert(import_bytes(decompress(contents, place), place, into));
   }
 }
 

@@ -5,8 +5,8 @@
 #include "datasets/exchange/formats.hpp"
 #include "datasets/exchange/tuner_results.hpp"
 #include "datasets/text/json.hpp"
-#include "datasets/text/numbers.hpp"
 #include "foretune/error.hpp"
+#include "predictor/base/numbers.hpp"
 #include "predictor/base/text.hpp"
 
 namespace foretune {

@@ -1,127 +1,109 @@
 #include "datasets/text/compression.hpp"
 
-#include <bzlib.h>
-#include <lzma.h>
+#include <archive.h>
+#include <archive_entry.h>
 #include <zlib.h>
 #include <zstd.h>
 
 #include <array>
 #include <memory>
-#include <span>
 
 #include "foretune/error.hpp"
+#include "predictor/base/bytes.hpp"
 #include "predictor/base/files.hpp"
 #include "predictor/base/text.hpp"
-#include "predictor/base/unicode.hpp"
+#include "predictor/toml/unicode.hpp"
 
 namespace foretune {
 namespace {
 
 constexpr int archive_level = 19;
-constexpr std::uint64_t max_xz_memory = 256 << 20;
 
-enum class Progress : std::uint8_t { more, end, damaged };
+using Reader = std::unique_ptr<archive, decltype(&archive_read_free)>;
 
-// Each decoder reads one stream. A step shortens `in` and `out` by what it used.
-template <typename Stream, typename Call>
-auto step_c_stream(Stream& stream, std::span<char>& in, std::span<char>& out, Call call) {
-  stream.next_in = reinterpret_cast<decltype(stream.next_in)>(in.data());
-  stream.avail_in = static_cast<decltype(stream.avail_in)>(in.size());
-  stream.next_out = reinterpret_cast<decltype(stream.next_out)>(out.data());
-  stream.avail_out = static_cast<decltype(stream.avail_out)>(out.size());
-  const auto result = call();
-  in = in.last(stream.avail_in);
-  out = out.last(stream.avail_out);
-  return result;
+Reader reader_of(std::string_view bytes, std::initializer_list<int (*)(archive*)> supported) {
+  Reader reader(archive_read_new(), archive_read_free);
+  for (const auto support : supported) support(reader.get());
+  if (archive_read_open_memory(reader.get(), bytes.data(), bytes.size()) != ARCHIVE_OK) reader.reset();
+  return reader;
 }
 
-struct Gzip {
-  Gzip() { inflateInit2(&stream, MAX_WBITS + 16); }
-  ~Gzip() { inflateEnd(&stream); }
-  Progress step(std::span<char>& in, std::span<char>& out) {
-    const int result = step_c_stream(stream, in, out, [&] { return inflate(&stream, Z_NO_FLUSH); });
-    return result == Z_STREAM_END ? Progress::end : result == Z_OK ? Progress::more : Progress::damaged;
-  }
-  z_stream stream{};
-};
+InputError damaged(const std::string& origin) {
+  return InputError(origin + ": the compressed data or the archive is damaged or cut short");
+}
 
-struct Bzip2 {
-  Bzip2() { BZ2_bzDecompressInit(&stream, 0, 0); }
-  ~Bzip2() { BZ2_bzDecompressEnd(&stream); }
-  Progress step(std::span<char>& in, std::span<char>& out) {
-    const int result = step_c_stream(stream, in, out, [&] { return BZ2_bzDecompress(&stream); });
-    return result == BZ_STREAM_END ? Progress::end : result == BZ_OK ? Progress::more : Progress::damaged;
-  }
-  bz_stream stream{};
-};
+// Null at the end.
+archive_entry* next_entry(const Reader& reader, const std::string& origin) {
+  archive_entry* entry = nullptr;
+  const int result = reader ? archive_read_next_header(reader.get(), &entry) : ARCHIVE_FATAL;
+  if (result < ARCHIVE_WARN || result == ARCHIVE_RETRY) throw damaged(origin);
+  return result == ARCHIVE_EOF ? nullptr : entry;
+}
 
-struct Xz {
-  Xz() {
-    if (lzma_stream_decoder(&stream, max_xz_memory, 0) != LZMA_OK) throw std::bad_alloc();
-  }
-  ~Xz() { lzma_end(&stream); }
-  Progress step(std::span<char>& in, std::span<char>& out) {
-    const lzma_ret result = step_c_stream(stream, in, out, [&] { return lzma_code(&stream, LZMA_RUN); });
-    return result == LZMA_STREAM_END ? Progress::end : result == LZMA_OK ? Progress::more : Progress::damaged;
-  }
-  lzma_stream stream{};
-};
-
-struct Zstd {
-  Progress step(std::span<char>& in, std::span<char>& out) const {
-    ZSTD_inBuffer from{in.data(), in.size(), 0};
-    ZSTD_outBuffer to{out.data(), out.size(), 0};
-    const std::size_t result = ZSTD_decompressStream(context.get(), &to, &from);
-    in = in.subspan(from.pos);
-    out = out.subspan(to.pos);
-    return ZSTD_isError(result) != 0 ? Progress::damaged : result == 0 ? Progress::end : Progress::more;
-  }
-  std::unique_ptr<ZSTD_DCtx, decltype(&ZSTD_freeDCtx)> context{ZSTD_createDCtx(), ZSTD_freeDCtx};
-};
-
-// Calls `take` with each piece of output. Files may hold several streams in a row.
-template <typename Decoder, typename Take>
-void decode(std::span<char> in, const std::string& origin, Take take) {
+// Returns the entry's size, and appends it to `contents` if there are any.
+std::uint64_t read_entry(const Reader& reader, const std::string& origin, std::uint64_t max_bytes,
+                         std::string* contents) {
   std::array<char, 1 << 16> buffer{};
-  while (!in.empty()) {
-    Decoder decoder;
-    for (Progress progress = Progress::more; progress == Progress::more;) {
-      const std::size_t before = in.size();
-      std::span<char> out = buffer;
-      progress = decoder.step(in, out);
-      const bool stuck = progress == Progress::more && in.size() == before && out.size() == buffer.size();
-      if (progress == Progress::damaged || stuck)
-        throw InputError(origin + ": the compressed data is damaged or cut short");
-      take(std::string_view(buffer.data(), buffer.size() - out.size()));
-    }
-  }
-}
-
-template <typename Decoder>
-std::string expand(std::string& bytes, const std::string& origin, std::uint64_t max_bytes) {
-  // Measured first, so that a small file which expands enormously is refused in little memory.
   std::uint64_t size = 0;
-  decode<Decoder>(bytes, origin, [&](std::string_view piece) {
-    size += piece.size();
+  while (const la_ssize_t count = archive_read_data(reader.get(), buffer.data(), buffer.size())) {
+    if (count < 0) throw damaged(origin);
+    size += count;
     if (size > max_bytes)
       throw InputError(
           concat(origin, ": expands past the limit of ", with_commas(static_cast<std::int64_t>(max_bytes)), " bytes"));
-  });
-  std::string expanded;
-  expanded.reserve(size);
-  decode<Decoder>(bytes, origin, [&](std::string_view piece) { expanded += piece; });
-  return expanded;
+    if (contents != nullptr) contents->append(buffer.data(), count);
+  }
+  return size;
+}
+
+// libarchive does not compare gzip's checksum. A file ends with that of its last member, and the member's length.
+bool has_gzip_checksum(std::string_view file, std::string_view expanded) {
+  ByteReader trailer(file.substr(file.size() - 8));
+  const auto checksum = trailer.fixed<std::uint32_t>();
+  const auto length = trailer.fixed<std::uint32_t>();
+  if (length > expanded.size()) return false;
+  if (length != static_cast<std::uint32_t>(expanded.size())) expanded.remove_prefix(expanded.size() - length);
+  return crc32_z(0, reinterpret_cast<const Bytef*>(expanded.data()), expanded.size()) == checksum;
 }
 
 }  // namespace
 
 std::string decompress(std::string bytes, const std::string& origin, std::uint64_t max_bytes) {
-  if (bytes.starts_with("\x1F\x8B")) return expand<Gzip>(bytes, origin, max_bytes);
-  if (bytes.starts_with("BZh") && bytes.size() > 10 && bytes.compare(4, 6, "1AY&SY") == 0)
-    return expand<Bzip2>(bytes, origin, max_bytes);
-  if (bytes.starts_with("\xFD\x37zXZ")) return expand<Xz>(bytes, origin, max_bytes);
-  if (bytes.starts_with("\x28\xB5\x2F\xFD")) return expand<Zstd>(bytes, origin, max_bytes);
-  return bytes;
+  const auto open = [&] {
+    Reader reader = reader_of(
+        bytes, {archive_read_support_filter_gzip, archive_read_support_filter_bzip2, archive_read_support_filter_xz,
+                archive_read_support_filter_zstd, archive_read_support_format_raw, archive_read_support_format_empty});
+    if (next_entry(reader, origin) == nullptr) reader.reset();
+    return reader;
+  };
+  const Reader first = open();
+  if (!first) return {};
+  const int filters = archive_filter_count(first.get());
+  if (filters == 1) return bytes;
+  // Measured first, so that a small file which expands enormously is refused in little memory.
+  std::string expanded;
+  expanded.reserve(read_entry(first, origin, max_bytes, nullptr));
+  read_entry(open(), origin, max_bytes, &expanded);
+  if (filters == 2 && archive_filter_code(first.get(), 0) == ARCHIVE_FILTER_GZIP && !has_gzip_checksum(bytes, expanded))
+    throw damaged(origin);
+  return expanded;
+}
+
+bool is_tar(std::string_view bytes) {
+  const Reader reader = reader_of(bytes, {archive_read_support_format_tar});
+  return reader && !bytes.starts_with('\0');
+}
+
+std::vector<TarEntry> tar_entries(std::string_view bytes, const std::string& origin) {
+  const Reader reader = reader_of(bytes, {archive_read_support_format_tar});
+  std::vector<TarEntry> entries;
+  std::uint64_t room = std::max<std::uint64_t>(max_input_bytes, bytes.size());
+  while (archive_entry* entry = next_entry(reader, origin)) {
+    if (archive_entry_filetype(entry) != AE_IFREG || archive_entry_pathname(entry) == nullptr) continue;
+    entries.push_back({archive_entry_pathname(entry), {}});
+    room -= read_entry(reader, origin, room, &entries.back().contents);
+  }
+  return entries;
 }
 
 std::string compress_zstd(std::string_view bytes) {

@@ -7,8 +7,9 @@
 #include <cmath>
 #include <tuple>
 
-#include "datasets/text/numbers.hpp"
+#include "datasets/text/csv_row.hpp"
 #include "foretune/error.hpp"
+#include "predictor/base/numbers.hpp"
 #include "predictor/base/text.hpp"
 
 namespace foretune {
@@ -32,27 +33,6 @@ bool is_comment(std::string_view line) {
 bool is_blank(const std::vector<std::string>& cells) {
   return std::all_of(cells.begin(), cells.end(),
                      [](const std::string& cell) { return cell.find_first_not_of("-=:") == std::string::npos; });
-}
-
-// Reads one cell from the front of `rest`, and stops before the delimiter or the end of the line.
-std::string take_cell(std::string_view& rest, char delimiter) {
-  rest.remove_prefix(std::min(rest.find_first_not_of(delimiter == '\t' ? " " : " \t"), rest.size()));
-  std::string cell;
-  const char mark = rest.empty() ? '\0' : rest.front();
-  const bool single_quoted = mark == '\'' && rest.find('\'', 1) < rest.find('\n');
-  if (mark == '"' || single_quoted) {
-    while (rest.starts_with(mark) && rest.find(mark, 1) != std::string_view::npos) {
-      const std::size_t end = rest.find(mark, 1);
-      cell += rest.substr(1, end - 1);
-      rest.remove_prefix(end + 1);
-      if (rest.starts_with(mark)) cell += mark;
-    }
-  }
-  const std::size_t end =
-      std::min(rest.find_first_of(std::string{delimiter, '\n', delimiter == ' ' ? '\t' : '\n'}), rest.size());
-  cell += rest.substr(0, end);
-  rest.remove_prefix(end);
-  return std::string(trim_cell(cell));
 }
 
 bool is_whole(const Value& number) { return number.real() == std::floor(number.real()); }
@@ -85,20 +65,15 @@ bool DelimitedReader::read_row(Cursor& cursor, char delimiter, std::vector<std::
   std::string_view rest = text_.substr(cursor.position);
   cells.clear();
   const bool commented = is_comment(trim(rest.substr(0, rest.find('\n'))));
-  for (;;) {
-    if (commented) {  // quotes mean nothing in a comment, but it may be the header
-      const std::string_view line = rest.substr(0, rest.find('\n'));
-      const std::string_view names = line.substr(0, std::min<std::size_t>(line.size(), 100 * max_columns));
-      for (const std::string_view part : split(trim(names), delimiter)) cells.emplace_back(trim_cell(part));
-      rest.remove_prefix(line.size());
-      break;
-    }
-    cells.push_back(take_cell(rest, delimiter));
-    if (cells.size() > max_columns)
-      throw InputError(fmt::format("{}:{}: a row may have at most {} cells", origin_, cursor.next_line, max_columns));
-    if (rest.empty() || rest.front() == '\n') break;
-    rest.remove_prefix(1);
+  if (commented) {  // quotes mean nothing in a comment, but it may be the header
+    const std::string_view line = rest.substr(0, rest.find('\n'));
+    for (const std::string_view part : split(trim(line.substr(0, 100 * max_columns)), delimiter))
+      cells.emplace_back(part);
+    rest.remove_prefix(line.size());
+  } else if (!take_csv_row(rest, delimiter, max_columns, cells)) {
+    throw InputError(fmt::format("{}:{}: a row may have at most {} cells", origin_, cursor.next_line, max_columns));
   }
+  for (std::string& cell : cells) cell = std::string(trim_cell(cell));
   const std::string_view row = text_.substr(cursor.position, text_.size() - rest.size() + 1 - cursor.position);
   cursor = {cursor.position + row.size(), cursor.next_line,
             cursor.next_line + static_cast<std::size_t>(std::count(row.begin(), row.end(), '\n'))};

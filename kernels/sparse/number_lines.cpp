@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "foretune/error.hpp"
+#include "predictor/base/numbers.hpp"
 #include "predictor/base/text.hpp"
 
 namespace foretune {
@@ -54,9 +55,9 @@ bool NumberLines::first() {
 std::optional<double> NumberLines::number(std::size_t cell) const {
   if (const auto plain = parse_real(cells_[cell])) return plain;
   std::string text(cells_[cell]);
-  std::replace(text.begin(), text.end(), ',', '.');
   std::replace(text.begin(), text.end(), 'D', 'e');  // Fortran's exponent
-  return parse_real(text);
+  const auto value = read_number(text, text.find(',') == std::string::npos ? '.' : ',');
+  return value ? std::optional(value->real()) : std::nullopt;
 }
 
 double NumberLines::real(std::size_t cell, std::string_view what) const {

@@ -10,7 +10,7 @@
 #include "kernels/sparse/number_lines.hpp"
 #include "predictor/base/files.hpp"
 #include "predictor/base/text.hpp"
-#include "predictor/base/unicode.hpp"
+#include "predictor/toml/unicode.hpp"
 
 namespace foretune {
 namespace {

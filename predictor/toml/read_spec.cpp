@@ -4,8 +4,8 @@
 
 #include "foretune/error.hpp"
 #include "predictor/base/text.hpp"
-#include "predictor/base/unicode.hpp"
 #include "predictor/toml/toml.hpp"
+#include "predictor/toml/unicode.hpp"
 
 namespace foretune {
 namespace {

@@ -1,4 +1,4 @@
-// Numbers as people write them: 1,234.5 and 1.234,5 and 1 234 and 1_234.
+// The one reader of numbers as people write them: 1,234.5 and 1.234,5 and 1 234 and 1_234.
 #pragma once
 
 #include <optional>

@@ -1,4 +1,4 @@
-#include "datasets/text/numbers.hpp"
+#include "predictor/base/numbers.hpp"
 
 #include <algorithm>
 #include <map>
