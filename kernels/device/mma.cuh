@@ -29,6 +29,7 @@ DEVICE void load_matrices(u32 (&out)[4], u32 row_address) {
 // sums (16x8) += a (16x16) * b (16x8). Lane 4g+t holds columns 2t and 2t+1 of rows g and g+8 of the sums.
 template <typename T>
 DEVICE void mma(float (&sums)[4], const u32 (&a)[4], u32 b0, u32 b1) {
+  require_half<T>();
 #define FORETUNE_MMA(type)                                                   \
   asm("mma.sync.aligned.m16n8k16.row.col.f32." type "." type                 \
       ".f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};" \

@@ -24,9 +24,23 @@ DEVICE float to_float(fp16 x) {
   return wide;
 }
 
+// The types that tensor cores and packed instructions take. Each such instruction has one form for fp16 and one for
+// bf16, so any other type must not compile.
+template <typename T>
+struct HalfFormat;
+template <>
+struct HalfFormat<fp16> {};
+template <>
+struct HalfFormat<bf16> {};
+template <typename T>
+DEVICE void require_half() {
+  static_assert(sizeof(HalfFormat<T>) > 0);
+}
+
 // Two 16-bit numbers in one word, the first in the low half.
 template <typename T>
 DEVICE u32 pack(float low, float high) {
+  require_half<T>();
   u32 pair;
   if constexpr (is_same<T, fp16>) {
     asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
