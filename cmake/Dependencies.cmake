@@ -49,6 +49,11 @@ list(TRANSFORM FORETUNE_CUDA_ROOTS APPEND /include OUTPUT_VARIABLE cuda_includes
 foretune_headers(cuda cuda.h ${cuda_includes})
 foretune_headers(nvrtc nvrtc.h ${cuda_includes})
 cmake_path(GET FORETUNE_nvrtc_INCLUDE PARENT_PATH FORETUNE_CUDA_ROOT)
+file(STRINGS ${FORETUNE_cuda_INCLUDE}/cuda.h cuda_version REGEX "^#define CUDA_VERSION ")
+string(REGEX MATCH "[0-9]+" cuda_version "${cuda_version}")
+if(cuda_version LESS 12000)
+  message(FATAL_ERROR "foretune needs CUDA 12 or 13, and ${FORETUNE_cuda_INCLUDE} is older. Set CUDAToolkit_ROOT.")
+endif()
 
 if(FORETUNE_TOOLS)
   find_package(fmt 9 REQUIRED)

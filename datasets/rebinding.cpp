@@ -1,37 +1,25 @@
 #include "datasets/rebinding.hpp"
 
+#include <map>
+
 #include "foretune/error.hpp"
 #include "predictor/space/enumerate.hpp"
-#include "predictor/spec/launch_digest.hpp"
 
 namespace foretune {
 
-namespace {
-
-std::string without_features(const Spec& spec) {
-  Document document = spec.document;
-  document.set("features", {});
-  return document.encode();
-}
-
-}  // namespace
-
 Rebinding::Rebinding(const Spec& then, const Spec& now, const Device& device, const std::map<Id, Record>& parameters)
-    : then_(then, device), now_(now, device), same_(without_features(then) == without_features(now)) {
+    : change_(then, now, device) {
   for (const auto& [id, record] : parameters) {
-    const auto old_form = then_.bind(record);
-    const auto new_form = now_.bind(record);
+    const auto old_form = change_.then().bind(record);
+    const auto new_form = change_.now().bind(record);
     if (old_form && new_form) configurations_[id] = {*old_form, *new_form};
   }
 }
 
 bool Rebinding::set_problem(const Record& fields) {
   try {
-    problem_ = bind_problem(now_.spec(), fields);
-    if (same_) return true;
-    now_.set_problem(problem_);
-    then_.set_problem(bind_problem(then_.spec(), fields));
-    return now_.broken_rule(0) == nullptr;
+    problem_ = change_.set_problem(fields);
+    return change_.is_none() || change_.now().broken_rule(0) == nullptr;
   } catch (const InputError&) {
     return false;
   }
@@ -39,16 +27,11 @@ bool Rebinding::set_problem(const Record& fields) {
 
 bool Rebinding::carries_over(Id configuration_id) {
   const auto forms = configurations_.find(configuration_id);
-  if (forms == configurations_.end() || same_) return forms != configurations_.end();
-  now_.set_configuration(forms->second.second);
-  if (now_.broken_rule() != nullptr) return false;
-  if (then_.spec().launches.empty()) return true;  // imported: a spec may say more than the table did
-  then_.set_configuration(forms->second.first);
-  return launch_digest(then_) == launch_digest(now_);
+  return forms != configurations_.end() && change_.difference(forms->second.first, forms->second.second).empty();
 }
 
 bool Rebinding::covers_problem(std::size_t carried) {
-  return same_ || then_.spec().launches.empty() || carried >= valid_configurations(now_).size();
+  return change_.is_none() || change_.was_imported() || carried >= valid_configurations(change_.now()).size();
 }
 
 std::uint32_t same_launch(const Spec& then, std::uint32_t launch, const Spec& now) {

@@ -1,10 +1,12 @@
 // Decides which measurements taken with one spec still describe another.
 #pragma once
 
+#include <cstdint>
 #include <map>
-#include <optional>
+#include <utility>
 
 #include "datasets/store/store.hpp"
+#include "predictor/spec/fingerprint.hpp"
 
 namespace foretune {
 
@@ -16,7 +18,7 @@ class Rebinding {
   /// False if the new spec has no such problem.
   bool set_problem(const Record& fields);
   const Problem& problem() const { return problem_; }
-  /// Whether the new spec allows the configuration on that problem, and launches it as the old one did.
+  /// Whether the new spec allows the configuration on that problem, and gives it the same fingerprint.
   bool carries_over(Id configuration_id);
   /// Whether a complete sweep stays complete, if this many of its measurements carry over.
   bool covers_problem(std::size_t carried);
@@ -25,9 +27,7 @@ class Rebinding {
   const Configuration& configuration(Id id) const { return configurations_.at(id).second; }
 
  private:
-  Evaluator then_;
-  Evaluator now_;
-  bool same_;
+  SpecChange change_;
   Problem problem_;
   std::map<Id, std::pair<Configuration, Configuration>> configurations_;
 };

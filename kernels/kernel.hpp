@@ -4,7 +4,9 @@
 #include <filesystem>
 #include <map>
 #include <memory>
+#include <set>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "kernels/compile/source_file.hpp"
@@ -25,6 +27,8 @@ struct Kernel {
   /// What the spec's file names are relative to. Empty for a built-in kernel.
   std::filesystem::path folder;
   std::map<std::string, SourceFile> sources;
+  /// Where the spec, its parts and its sources were looked for.
+  std::set<std::filesystem::path> files = {};
 };
 
 std::vector<std::string> builtin_kernel_names();

@@ -83,6 +83,9 @@ struct Predictor::State {
 
 Predictor::Predictor(std::shared_ptr<const Model> model, const std::optional<Device>& device) {
   Device target = device.value_or(model->devices.front());
+  const Device& closest = model->devices[Device::closest(target, model->devices)];
+  if (target.bandwidth_gb_per_s == 0 && target.same_hardware(closest))
+    target.bandwidth_gb_per_s = closest.bandwidth_gb_per_s;
   state_ = std::make_shared<const State>(Decoder(std::move(model), std::move(target)));
 }
 

@@ -3,6 +3,7 @@
 #include <nvrtc.h>
 
 #include <algorithm>
+#include <filesystem>
 
 #include "foretune/error.hpp"
 #include "kernels/launch/shared_library.hpp"
@@ -18,9 +19,13 @@ namespace {
   X(nvrtcGetLoweredName)
 // clang-format on
 
+constexpr std::string_view other_toolkit = ". FORETUNE_CUDA names another toolkit of the same major version";
+
 struct Nvrtc {
   FORETUNE_NVRTC_FUNCTIONS(FORETUNE_DECLARE_FUNCTION)
   std::string version;
+  /// Whether it knows the form of `mma.sp` that the 2:4 kernels use.
+  bool has_ordered_metadata = false;
   std::vector<std::string> include_flags;
 };
 
@@ -46,6 +51,7 @@ Nvrtc load() {
   int minor = 0;
   table.nvrtcVersion(&major, &minor);
   table.version = concat("NVRTC ", major, '.', minor);
+  table.has_ordered_metadata = std::pair(major, minor) >= std::pair(12, 5);
   // NVRTC opens this by its bare name, which fails outside the system's library path unless it is loaded already.
   SharedLibrary::open({library->folder() / concat("libnvrtc-builtins.so.", major, '.', minor)});
   table.include_flags = toolkit_include_flags(library->folder());
@@ -120,7 +126,15 @@ Binary run_nvrtc(const SourceFile& source, const Unit& unit, std::int64_t archit
   Binary binary;
   binary.log = fetch(program.get(), nvrtc().nvrtcGetProgramLogSize, nvrtc().nvrtcGetProgramLog);
   std::erase(binary.log, '\0');
+  if (result == NVRTC_ERROR_COMPILATION && binary.log.find("ordered_metadata") != std::string::npos &&
+      !nvrtc().has_ordered_metadata)
+    throw InputError(
+        concat(source.name(), " needs CUDA 12.5 or later, and this is ", compiler_version(), other_toolkit));
   if (result == NVRTC_ERROR_COMPILATION) return binary;
+  if (result == NVRTC_ERROR_INVALID_OPTION && binary.log.find("--gpu-architecture") != std::string::npos) {
+    throw InputError(concat(compiler_version(), " cannot compile for sm_", architecture,
+                            ". CUDA 13 begins at sm_75, and ", "sm_100 and sm_120 need CUDA 12.8", other_toolkit));
+  }
   if (result == NVRTC_ERROR_INVALID_OPTION)
     throw InputError(concat(compiler_version(), " cannot compile with ", join(flags, " "), ": ", trim(binary.log)));
   check(result);

@@ -1,6 +1,6 @@
 #include "kernels/compile/source_file.hpp"
 
-#include <cctype>
+#include <filesystem>
 
 #include "foretune/error.hpp"
 #include "kernels/embedded.hpp"
@@ -20,15 +20,6 @@ std::optional<std::string_view> quoted_include(std::string_view line) {
 }
 
 }  // namespace
-
-void for_each_identifier(std::string_view text, const std::function<void(std::string_view)>& visit) {
-  for (std::size_t start = 0; start < text.size(); ++start) {
-    std::size_t end = start;
-    while (end < text.size() && (std::isalnum(static_cast<unsigned char>(text[end])) != 0 || text[end] == '_')) ++end;
-    if (end > start) visit(text.substr(start, end - start));
-    start = end;
-  }
-}
 
 SourceFile SourceFile::read(const std::filesystem::path& folder, const std::string& name, const Reader& reader) {
   SourceFile source;

@@ -6,6 +6,7 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <string_view>
 
 #include "predictor/base/document.hpp"
 
@@ -40,8 +41,5 @@ class SourceFile {
   std::string hash_;
   std::set<std::string, std::less<>> identifiers_;
 };
-
-/// Calls `visit` with each run of letters, digits and underscores in `text`.
-void for_each_identifier(std::string_view text, const std::function<void(std::string_view)>& visit);
 
 }  // namespace foretune

@@ -21,17 +21,14 @@ std::vector<std::string> texts_of(const Document& list) {
 
 // Replaces the spec's names among the template arguments by their values, and adds those names to `used`.
 std::string fill_template(const std::string& function, const Evaluator& evaluator, std::set<std::string_view>& used) {
-  const Spec& spec = evaluator.spec();
   const std::size_t opening = std::min(function.find('<'), function.size());
   std::string filled;
   std::size_t copied = 0;
   for_each_identifier(std::string_view(function).substr(opening), [&](std::string_view name) {
-    const auto define = index_named(spec.defines, name);
-    const auto named = spec.scope.find(name);
-    if (!define && named == spec.scope.end()) return;
+    const auto node = evaluator.spec().template_argument(name);
+    if (!node) return;
     const auto start = static_cast<std::size_t>(name.data() - function.data());
-    filled += function.substr(copied, start - copied) +
-              literal(evaluator.value(define ? spec.defines[*define].node : named->second));
+    filled += function.substr(copied, start - copied) + literal(evaluator.value(*node));
     copied = start + name.size();
     used.insert(name);
   });

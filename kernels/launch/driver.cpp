@@ -1,7 +1,8 @@
 #include "kernels/launch/driver.hpp"
-#include "predictor/base/text.hpp"
 
 #include <array>
+
+#include "predictor/base/text.hpp"
 
 namespace foretune {
 namespace {
@@ -28,6 +29,13 @@ Loaded load() {
     library->bind(table.stream_capture_info, "cuStreamGetCaptureInfo_v2");
   } catch (const Error& error) {
     return {{}, concat("the NVIDIA driver is too old for CUDA ", CUDA_VERSION / 1000, ": ", error.what())};
+  }
+  int version = 0;
+  table.cuDriverGetVersion(&version);
+  if (version / 1000 < CUDA_VERSION / 1000) {
+    return {{},
+            concat("the NVIDIA driver supports CUDA ", version / 1000, ", but foretune was built with CUDA ",
+                   CUDA_VERSION / 1000, "; update the driver, or build with its CUDA")};
   }
   if (const CUresult result = table.cuInit(0); result != CUDA_SUCCESS) return {{}, error_text(table, result)};
   return {table, std::nullopt};
@@ -110,10 +118,13 @@ std::uint64_t current_context() {
 }
 
 int current_gpu() {
-  current_context();
   CUdevice device = 0;
-  check(cuda().cuCtxGetDevice(&device), "identifying the GPU");
-  return device;
+  return cuda().cuCtxGetDevice(&device) == CUDA_SUCCESS ? device : 0;
+}
+
+ScopedGpu::ScopedGpu(int ordinal) {
+  check(cuda().cuCtxGetCurrent(&callers_), "identifying the context");
+  if (callers_ == nullptr || current_gpu() != ordinal) use_gpu(ordinal);
 }
 
 }  // namespace foretune

@@ -3,8 +3,10 @@
 
 #include <cuda.h>
 
+#include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 
 #include "foretune/device.hpp"
 #include "foretune/error.hpp"
@@ -16,7 +18,7 @@ namespace foretune {
 #define FORETUNE_DRIVER_FUNCTIONS(X)                                                                                  \
   X(cuInit) X(cuDriverGetVersion) X(cuGetErrorName) X(cuGetErrorString)                                               \
   X(cuDeviceGet) X(cuDeviceGetCount) X(cuDeviceGetName) X(cuDeviceGetAttribute) X(cuDevicePrimaryCtxRetain)           \
-  X(cuCtxGetCurrent) X(cuCtxSetCurrent) X(cuCtxGetDevice) X(cuCtxGetId)                                               \
+  X(cuCtxGetCurrent) X(cuCtxSetCurrent) X(cuCtxGetDevice) X(cuCtxGetId) X(cuCtxSynchronize)                            \
   X(cuMemAlloc) X(cuMemFree) X(cuMemHostAlloc) X(cuMemFreeHost) X(cuMemGetInfo)                                       \
   X(cuMemcpyAsync) X(cuMemsetD8Async)                                                                                 \
   X(cuModuleLoadData) X(cuModuleUnload) X(cuModuleGetFunction) X(cuFuncSetAttribute) X(cuLaunchKernelEx)              \
@@ -61,7 +63,20 @@ std::string driver_version();
 void use_gpu(int ordinal);
 /// The unique number of the current context. With none, the first GPU is used, as the CUDA runtime would.
 std::uint64_t current_context();
+/// The GPU of the current context or, with none, the first. It starts no context.
 int current_gpu();
+
+/// Makes a context of a GPU current, and gives the thread its own back afterwards.
+class ScopedGpu {
+ public:
+  explicit ScopedGpu(int ordinal);
+  ScopedGpu(const ScopedGpu&) = delete;
+  ScopedGpu& operator=(const ScopedGpu&) = delete;
+  ~ScopedGpu() { cuda().cuCtxSetCurrent(callers_); }
+
+ private:
+  CUcontext callers_ = nullptr;
+};
 
 /// Lets this thread allocate and load code while a stream is being captured.
 class RelaxedCapture {

@@ -92,7 +92,10 @@ std::size_t Device::closest(const Device& device, const std::vector<Device>& can
   return static_cast<std::size_t>(best - candidates.begin());
 }
 
-bool Device::same_hardware(const Device& other) const { return distance(*this, other) < 0.03; }
+bool Device::same_hardware(const Device& other) const {
+  const bool can_compare_memory = bandwidth_gb_per_s > 0 && other.bandwidth_gb_per_s > 0;
+  return distance(*this, other) < 0.03 && (can_compare_memory || normalised(name) == normalised(other.name));
+}
 
 bool Device::answers_to(std::string_view text) const {
   return normalised(text) == normalised(name) || normalised(text) == normalised(short_name());

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cctype>
 #include <charconv>
 #include <numeric>
 
@@ -94,6 +95,15 @@ std::string join(std::span<const std::string> parts, std::string_view separator)
     text += part;
   }
   return text;
+}
+
+void for_each_identifier(std::string_view text, const std::function<void(std::string_view)>& visit) {
+  for (std::size_t start = 0; start < text.size(); ++start) {
+    std::size_t end = start;
+    while (end < text.size() && (std::isalnum(static_cast<unsigned char>(text[end])) != 0 || text[end] == '_')) ++end;
+    if (end > start) visit(text.substr(start, end - start));
+    start = end;
+  }
 }
 
 bool is_identifier(std::string_view text) {

@@ -3,6 +3,7 @@
 
 #include <concepts>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <span>
 #include <string>
@@ -35,6 +36,8 @@ std::string_view trim(std::string_view text);
 std::vector<std::string_view> split(std::string_view text, char separator);
 std::string join(std::span<const std::string> parts, std::string_view separator);
 bool is_identifier(std::string_view text);
+/// Calls `visit` with each run of letters, digits and underscores in `text`.
+void for_each_identifier(std::string_view text, const std::function<void(std::string_view)>& visit);
 
 /// Both accept a leading plus sign, and nothing after the number.
 std::optional<std::int64_t> parse_integer(std::string_view text);

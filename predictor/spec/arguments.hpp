@@ -41,6 +41,8 @@ struct BufferArgument {
   Node second = 0;
   std::string file;
   Node tolerance = 0;
+  /// Where true, an output is meant to be the same whatever the inputs.
+  Node is_constant = Program::no;
 
   bool is_scratch() const { return role == Role::workspace || role == Role::counters; }
   bool is_output() const { return role == Role::out || role == Role::inout; }

@@ -76,8 +76,8 @@ void read_fill(const Entry& entry, BufferArgument& buffer, Spec& spec) {
 }
 
 BufferArgument read_buffer(const Entry& entry, const std::optional<Entry>& tolerance, Spec& spec) {
-  entry.allow_keys(
-      {"type", "size", "role", "alignment", "fill", "file", "min", "max", "mean", "deviation", "value", "tolerance"});
+  entry.allow_keys({"type", "size", "role", "alignment", "fill", "file", "min", "max", "mean", "deviation", "value",
+                    "tolerance", "constant"});
   BufferArgument buffer;
   if (const auto role = entry.find("role"))
     buffer.role = static_cast<Role>(role->one_of({"in", "out", "inout", "workspace", "counters"}));
@@ -85,6 +85,7 @@ BufferArgument read_buffer(const Entry& entry, const std::optional<Entry>& toler
   buffer.size = entry["size"].expression(Kind::integer);
   buffer.alignment = entry.expression("alignment", spec.program.constant(workspace_alignment));
   read_fill(entry, buffer, spec);
+  buffer.is_constant = entry.expression("constant", Program::no);
   buffer.tolerance = entry.expression(
       "tolerance", tolerance
                        ? tolerance->expression(Kind::real)

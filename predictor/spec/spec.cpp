@@ -1,6 +1,6 @@
 #include "predictor/spec/spec.hpp"
 
-#include <algorithm>
+#include <limits>
 
 #include "predictor/base/text.hpp"
 #include "predictor/spec/sections.hpp"
@@ -74,6 +74,12 @@ bool is_launched_with(const Spec& spec, std::size_t buffer) {
     }
   }
   return false;
+}
+
+std::optional<Node> Spec::template_argument(std::string_view identifier) const {
+  if (const auto define = index_named(defines, identifier)) return defines[*define].node;
+  const auto named = scope.find(identifier);
+  return named == scope.end() ? std::nullopt : std::optional(named->second);
 }
 
 Node Spec::compile(std::string_view expression, const Scope& extra) {

@@ -2,9 +2,12 @@
 #pragma once
 
 #include <array>
+#include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "predictor/base/document.hpp"
@@ -130,6 +133,8 @@ struct Spec {
   std::vector<NamedNode> defines;
   /// Compiler flags, each with its condition.
   std::vector<NamedNode> flags;
+  /// Whether a source file mentions a macro. Where the sources are not at hand, any might.
+  std::function<bool(const std::string& source, std::string_view macro)> reads = [](auto&&...) { return true; };
   std::vector<Argument> arguments;
   /// Empty for an imported table.
   std::vector<LaunchSpec> launches;
@@ -161,6 +166,8 @@ struct Spec {
   std::vector<Slot> initial_slots;
 
   std::uint32_t resource_level() const { return static_cast<std::uint32_t>(parameters.size()) + 1; }
+  /// What a name among a function's template arguments stands for, if it is one of the spec's.
+  std::optional<Node> template_argument(std::string_view identifier) const;
   /// Compiles an expression over the spec's names and `extra`. For use while the spec is being built.
   Node compile(std::string_view expression, const Scope& extra = {});
 };

@@ -1,9 +1,11 @@
 #include "predictor/toml/read_spec.hpp"
 
 #include <algorithm>
+#include <filesystem>
 
 #include "foretune/error.hpp"
 #include "predictor/base/text.hpp"
+#include "predictor/toml/shared_parts.hpp"
 #include "predictor/toml/toml.hpp"
 #include "predictor/toml/unicode.hpp"
 
@@ -12,6 +14,8 @@ namespace {
 
 // A model file nests its spec, and must stay within a document's own limit.
 constexpr int max_spec_depth = Document::max_depth / 2;
+
+constexpr int max_shared_parts = 32;
 
 InputError too_deep(const std::string& origin, std::int64_t line) {
   return InputError{concat(origin, ':', line, ": nested more than ", max_spec_depth, " levels deep")};
@@ -79,19 +83,50 @@ Document convert(const toml::node& node, const std::string& origin, int depth) {
   return document;
 }
 
-}  // namespace
-
-std::shared_ptr<const Spec> parse_spec(std::string_view toml_text, const std::string& origin) {
+Document parse_toml(std::string_view toml_text, const std::string& origin) {
   if (toml_text.size() > max_spec_bytes)
     throw InputError(concat(origin, ": a spec may have at most ", with_commas(max_spec_bytes), " bytes"));
   const std::string text = to_utf8(toml_text);
   check_dotted_keys(text, origin);
   try {
-    return Spec::from_document(convert(toml::parse(text), origin, 0), origin);
+    return convert(toml::parse(text), origin, 0);
   } catch (const toml::parse_error& error) {
     throw InputError(
         concat(origin, ':', error.source().begin.line, ':', error.source().begin.column, ": ", error.description()));
   }
+}
+
+// Errors name the spec's file, so a part's values are given the line that names the part.
+Document on_line(Document document, int line) {
+  if (document.is(Document::Type::table)) {
+    for (const auto& [name, value] : Document::Table(document.members())) document.set(name, on_line(value, line));
+  } else if (document.is(Document::Type::array)) {
+    Document::Array items;
+    for (const Document& item : document.items()) items.push_back(on_line(item, line));
+    document = std::move(items);
+  }
+  document.set_line(line);
+  return document;
+}
+
+Document parse_with_parts(std::string_view toml_text, const std::string& origin, const ReadText& read, int& parts) {
+  return with_shared_parts(parse_toml(toml_text, origin), [&](const Document& name) {
+    const std::string place = concat(origin, ':', name.line(), ": extends: ");
+    if (!name.is(Document::Type::text)) throw InputError(place + "expected the names of files");
+    if (++parts > max_shared_parts)
+      throw InputError(concat(place, "more than ", max_shared_parts, " files; does one extend itself?"));
+    const auto file = (std::filesystem::path(origin).parent_path() / name.text()).lexically_normal();
+    const std::optional<std::string> text = read ? read(file) : std::nullopt;
+    if (!text) throw InputError(concat(place, "cannot read ", file.string()));
+    return on_line(parse_with_parts(*text, file, read, parts), name.line());
+  });
+}
+
+}  // namespace
+
+std::shared_ptr<const Spec> parse_spec(std::string_view toml_text, const std::string& origin, const ReadText& read) {
+  int parts = 0;
+  return Spec::from_document(parse_with_parts(toml_text, origin, read, parts), origin);
 }
 
 }  // namespace foretune
