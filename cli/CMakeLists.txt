@@ -1,12 +1,10 @@
-file(GLOB sources CONFIGURE_DEPENDS *.cpp commands/*.cpp report/*.cpp)
-list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
-foretune_library(cli ${sources})
-set_source_files_properties(arguments.cpp PROPERTIES COMPILE_DEFINITIONS "FORETUNE_VERSION=\"${PROJECT_VERSION}\"" COMPILE_OPTIONS -O0)
-target_link_libraries(foretune_cli PUBLIC foretune::collector PRIVATE foretune_deps::cli11)
+# The benchmark prints too.
+foretune_library(console console.cpp)
+target_link_libraries(foretune_console PUBLIC foretune_inner)
 
-foretune_program(foretune main.cpp)
-target_link_libraries(foretune PRIVATE foretune::cli)
+file(GLOB commands CONFIGURE_DEPENDS commands/*.cpp)
+foretune_program(foretune main.cpp command_line.cpp ${commands})
+set_source_files_properties(command_line.cpp PROPERTIES COMPILE_DEFINITIONS "FORETUNE_VERSION=\"${PROJECT_VERSION}\"" COMPILE_OPTIONS -O0)
+target_link_libraries(foretune PRIVATE foretune::console foretune_deps::cli11)
 
-configure_file(bench/pytorch_peers.py ${PROJECT_BINARY_DIR}/foretune-pytorch-peers.py COPYONLY)
 configure_file(cluster/ray_collect.py ${PROJECT_BINARY_DIR}/foretune-ray-collect.py COPYONLY)
-add_subdirectory(bench)

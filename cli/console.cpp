@@ -1,16 +1,17 @@
 #include "cli/console.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <cmath>
+#include <chrono>
 #include <cstdio>
 #include <map>
 
 #include "datasets/text/json.hpp"
 #include "foretune/error.hpp"
 #include "predictor/base/text.hpp"
+#include "tuner/flags.hpp"
 
 namespace foretune {
 namespace {
@@ -18,7 +19,6 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr std::size_t bar_width = 24;
-constexpr double max_duration_ms = 1e12;
 
 bool is_terminal() { return ::isatty(STDERR_FILENO) != 0; }
 const char* erase_line() { return is_terminal() ? "\r\x1B[K" : ""; }
@@ -32,6 +32,26 @@ std::string printable(std::string text) {
 
 std::size_t width_of(const std::string& text) {
   return static_cast<std::size_t>(std::count_if(text.begin(), text.end(), [](char c) { return (c & 0xC0) != 0x80; }));
+}
+
+// The time left follows from the rate since the step began.
+void show(const Progress& progress) {
+  using Clock = std::chrono::steady_clock;
+  static std::map<std::string, Clock::time_point> starts;
+  static Clock::time_point last_shown = Clock::now();
+  const auto now = Clock::now();
+  const std::chrono::duration<double> spent = now - starts.try_emplace(progress.step, now).first->second;
+  if (progress.fraction >= 1) {
+    starts.erase(progress.step);
+    std::fputs(erase_line(), stderr);
+  } else if (now - last_shown >= (is_terminal() ? 100ms : 15s) && progress.fraction > 0) {
+    last_shown = now;
+    const auto filled = static_cast<std::size_t>(progress.fraction * bar_width);
+    fmt::print(stderr, "{}{} [{}{}] {}, {} left{}", erase_line(), progress.step, std::string(filled, '#'),
+               std::string(bar_width - filled, '.'), progress.detail,
+               tuner::duration_text(spent.count() * (1 - progress.fraction) / progress.fraction),
+               is_terminal() ? "" : "\n");
+  }
 }
 
 }  // namespace
@@ -56,45 +76,20 @@ void print_table(const std::vector<std::vector<std::string>>& rows, std::size_t 
 
 void note(const std::string& message) { fmt::print(stderr, "{}note: {}\n", erase_line(), printable(message)); }
 
-std::chrono::milliseconds parse_duration(std::string_view text, std::string_view option) {
-  static const std::map<std::string, double> unit_ms = {{"ms", 1},  {"", 1e3},    {"s", 1e3},
-                                                        {"m", 6e4}, {"min", 6e4}, {"h", 3.6e6}};
-  constexpr std::string_view digits = "0123456789.";
-  double total_ms = 0;
-  for (std::string_view rest = trim(text); !rest.empty();) {
-    const std::size_t unit_start = std::min(rest.find_first_not_of(digits), rest.size());
-    const std::size_t end = std::min(rest.find_first_of(digits, unit_start), rest.size());
-    const auto number = parse_real(rest.substr(0, unit_start));
-    const auto unit = unit_ms.find(lowercase(trim(rest.substr(unit_start, end - unit_start))));
-    total_ms = number && unit != unit_ms.end() ? total_ms + *number * unit->second : std::nan("");
-    rest.remove_prefix(end);
+const Monitor& console() {
+  static const Monitor monitor{show, note};
+  return monitor;
+}
+
+int exit_status_of(const std::function<int()>& run) {
+  try {
+    const int status = run();
+    if (std::fflush(stdout) != 0) throw Error("cannot write to standard output");
+    return status;
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "%serror: %s\n", erase_line(), error.what());
+    return dynamic_cast<const InputError*>(&error) != nullptr ? 2 : 1;
   }
-  if (!(total_ms >= 1 && total_ms < max_duration_ms))
-    throw InputError(fmt::format("{} is {}; give a time such as 90s, 5m or 1h", option, quote(text)));
-  return std::chrono::milliseconds(std::llround(total_ms));
-}
-
-std::string duration_text(double seconds) {
-  const std::int64_t whole = std::llround(seconds);
-  if (seconds < 10) return fmt::format("{:.1f} s", seconds);
-  if (whole < 120) return fmt::format("{} s", whole);
-  return whole < 3600 ? fmt::format("{} min {} s", whole / 60, whole % 60)
-                      : fmt::format("{} h {} min", whole / 3600, whole / 60 % 60);
-}
-
-ProgressBar::ProgressBar(std::string label) : label_(std::move(label)) {}
-
-ProgressBar::~ProgressBar() { std::fputs(erase_line(), stderr); }
-
-void ProgressBar::update(double fraction, const std::string& detail) {
-  const auto now = Clock::now();
-  if (now - last_shown_ < (is_terminal() ? 100ms : 15s) || fraction <= 0) return;
-  last_shown_ = now;
-  fraction = std::min(fraction, 1.0);
-  const auto filled = static_cast<std::size_t>(fraction * bar_width);
-  const double left = std::chrono::duration<double>(now - start_).count() * (1 - fraction) / fraction;
-  fmt::print(stderr, "{}{} [{}{}] {}, {} left{}", erase_line(), label_, std::string(filled, '#'),
-             std::string(bar_width - filled, '.'), detail, duration_text(left), is_terminal() ? "" : "\n");
 }
 
 }  // namespace foretune

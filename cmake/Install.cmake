@@ -1,7 +1,7 @@
 # What `cmake --install`, CPack and the Python wheel hold. Nothing in it names the prefix, so it can be moved.
 #
 #   bin/foretune        a link to the command
-#   libexec/foretune    the command, its helpers, and the libraries that they need beyond the C and C++ ones
+#   libexec/foretune    the command, foretune::tuner, their helpers, and the libraries that they need beyond the C and C++ ones
 #   share/foretune      the built-in kernels' sources, models and measurements
 
 include(CMakePackageConfigHelpers)
@@ -15,9 +15,14 @@ if(NOT SKBUILD)
   install(DIRECTORY predictor/include/ TYPE INCLUDE)
   if(TARGET foretune_kernels)
     list(APPEND libraries foretune_spec_reader foretune_kernels)
-    install(DIRECTORY kernels/include/ TYPE INCLUDE)
+    file(GLOB folders kernels/include kernels/*/include)
+    list(TRANSFORM folders APPEND /)
+    install(DIRECTORY ${folders} TYPE INCLUDE)
   endif()
   install(TARGETS ${libraries} EXPORT foretune INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+  if(TARGET foretune_tuner)
+    install(DIRECTORY collector/include/ tuner/include/ TYPE INCLUDE)
+  endif()
   set(package ${CMAKE_INSTALL_LIBDIR}/cmake/foretune)
   install(EXPORT foretune NAMESPACE foretune:: FILE foretune-targets.cmake DESTINATION ${package})
   configure_package_config_file(cmake/foretune-config.cmake.in foretune-config.cmake INSTALL_DESTINATION ${package} PATH_VARS data)
@@ -35,6 +40,8 @@ install(DIRECTORY kernels/ DESTINATION ${data}/kernels FILES_MATCHING
         PATTERN *.ftm PATTERN *.toml PATTERN *.cu PATTERN *.cuh REGEX "/(include|compile|launch|vendor)$" EXCLUDE)
 
 if(FORETUNE_TOOLS)
+  set_target_properties(foretune_tuner PROPERTIES INSTALL_RPATH "$ORIGIN")
+  install(TARGETS foretune_tuner EXPORT foretune LIBRARY DESTINATION ${programs} INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
   set(installed foretune)
   foreach(optional foretune-train foretune-bench)
     if(TARGET ${optional})
@@ -49,10 +56,11 @@ if(FORETUNE_TOOLS)
     set_target_properties(foretune-train PROPERTIES INSTALL_RPATH "${FORETUNE_TORCH_LIBRARIES};$ORIGIN")
   endif()
   install(TARGETS ${installed} RUNTIME DESTINATION ${programs} LIBRARY DESTINATION ${programs})
-  install(FILES ${FORETUNE_SCRIPTS} DESTINATION ${programs})
+  install(FILES ${PROJECT_BINARY_DIR}/foretune-ray-collect.py DESTINATION ${programs})
+  install(DIRECTORY ${PROJECT_BINARY_DIR}/foretune-peers DESTINATION ${programs} FILES_MATCHING PATTERN *.py)
   install(DIRECTORY datasets/shipped/ DESTINATION ${data}/datasets)
   install(CODE "
-    file(GET_RUNTIME_DEPENDENCIES EXECUTABLES $<TARGET_FILE:foretune> RESOLVED_DEPENDENCIES_VAR needed
+    file(GET_RUNTIME_DEPENDENCIES LIBRARIES $<TARGET_FILE:foretune_tuner> RESOLVED_DEPENDENCIES_VAR needed
          PRE_INCLUDE_REGEXES \"^lib(fmt|sqlite3|zstd|z|lzma|bz2|icu[a-z0-9]*)\\\\.so\" PRE_EXCLUDE_REGEXES .)
     foreach(library IN LISTS needed)
       file(REAL_PATH \${library} real)

@@ -14,9 +14,6 @@ endif()
 
 set(FORETUNE_ONLY_C_FUNCTIONS LINKER:--version-script=${CMAKE_CURRENT_LIST_DIR}/c_functions.map LINKER:--gc-sections)
 
-# The helpers that are written in Python, as they lie beside the command.
-set(FORETUNE_SCRIPTS ${PROJECT_BINARY_DIR}/foretune-pytorch-peers.py ${PROJECT_BINARY_DIR}/foretune-ray-collect.py)
-
 function(foretune_configure target)
   target_compile_features(${target} PUBLIC cxx_std_20)
   target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR})
@@ -64,6 +61,6 @@ function(foretune_embed target function)
   endforeach()
   set(source ${CMAKE_CURRENT_BINARY_DIR}/${function}.cpp)
   configure_file(${PROJECT_SOURCE_DIR}/cmake/embedded.cpp.in ${source} @ONLY)
-  set_source_files_properties(${source} PROPERTIES OBJECT_DEPENDS "${paths}" COMPILE_OPTIONS -w)
+  set_source_files_properties(${source} PROPERTIES OBJECT_DEPENDS "${paths}" COMPILE_OPTIONS -w SKIP_UNITY_BUILD_INCLUSION ON)
   target_sources(${target} PRIVATE ${source})
 endfunction()

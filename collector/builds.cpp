@@ -1,9 +1,11 @@
 #include "collector/builds.hpp"
 
+#include <fmt/format.h>
+
+#include <algorithm>
 #include <atomic>
 #include <future>
 #include <mutex>
-#include <set>
 
 #include "collector/worker/messages.hpp"
 #include "kernels/compile/compiler.hpp"
@@ -12,8 +14,8 @@
 
 namespace foretune {
 
-Builds::Builds(WorkerCommand command, const Kernel& kernel, std::int64_t architecture, BuildSettings settings)
-    : command_(std::move(command)), kernel_(kernel), architecture_(architecture), settings_(std::move(settings)) {}
+Builds::Builds(const Kernel& kernel, std::int64_t architecture, BuildSettings settings)
+    : kernel_(kernel), architecture_(architecture), settings_(std::move(settings)) {}
 
 void Builds::compile_one(const Job& job, std::optional<Worker>& worker) const {
   const auto& [unit, build] = job;
@@ -21,7 +23,7 @@ void Builds::compile_one(const Job& job, std::optional<Worker>& worker) const {
     build->facts = std::move(cached->facts);
     return;
   }
-  if (!worker) worker.emplace(command_, kernel_);
+  if (!worker) worker.emplace(settings_.worker, kernel_);
   try {
     const Document reply = worker->call(
         Document::table({{"do", "compile"}, {"unit", unit.to_document()}, {"architecture", architecture_}}),
@@ -39,7 +41,6 @@ void Builds::compile_one(const Job& job, std::optional<Worker>& worker) const {
 }
 
 void Builds::compile_all(const std::vector<Job>& jobs) {
-  const auto start = std::chrono::steady_clock::now();
   std::atomic<std::size_t> next = 0;
   std::size_t done = 0;
   std::mutex progress_mutex;
@@ -48,13 +49,32 @@ void Builds::compile_all(const std::vector<Job>& jobs) {
     for (std::size_t i = next++; i < jobs.size(); i = next++) {
       compile_one(jobs[i], worker);
       const std::lock_guard lock(progress_mutex);
-      if (settings_.progress) settings_.progress(++done, jobs.size());
+      const double fraction = static_cast<double>(++done) / static_cast<double>(jobs.size());
+      settings_.monitor.report({"compiling", fraction, fmt::format("{} of {} binaries", done, jobs.size())});
     }
   };
   std::vector<std::future<void>> threads(std::min(jobs.size(), settings_.jobs != 0 ? settings_.jobs : usable_cores()));
   for (std::future<void>& thread : threads) thread = std::async(std::launch::async, work);
   for (std::future<void>& thread : threads) thread.get();
-  time_spent_ += std::chrono::steady_clock::now() - start;
+}
+
+const Build& Builds::find_or_queue(Unit unit, std::vector<Job>& jobs) {
+  const std::string label = unit.label();
+  const auto [entry, is_new] = builds_.try_emplace(label, Build{label, {}, {}});
+  if (is_new) unchecked_.insert(jobs.emplace_back(std::move(unit), &entry->second).second);
+  return entry->second;
+}
+
+void Builds::build_ahead(const Device& device, std::span<const ProblemAndConfiguration> pairs) {
+  Evaluator evaluator(*kernel_.spec, device);
+  std::vector<Job> jobs;
+  for (const auto& [problem, configuration] : pairs) {
+    evaluator.set_problem(problem);
+    evaluator.set_configuration(configuration);
+    if (evaluator.broken_rule() != nullptr) continue;
+    for (Unit& unit : units_of(kernel_, evaluator)) find_or_queue(std::move(unit), jobs);
+  }
+  compile_all(jobs);
 }
 
 std::vector<BuiltCandidate> Builds::build(Evaluator& evaluator, std::span<const Configuration> candidates) {
@@ -64,18 +84,12 @@ std::vector<BuiltCandidate> Builds::build(Evaluator& evaluator, std::span<const 
   for (std::size_t i = 0; i < candidates.size(); ++i) {
     evaluator.set_configuration(candidates[i]);
     for (const Launch& launch : evaluator.launches()) {
-      Unit unit = unit_of(kernel_, evaluator, spec.launches[launch.index]);
-      const std::string label = unit.label();
-      const auto [entry, is_new] = builds_.try_emplace(label, Build{label, {}, {}});
-      if (is_new) jobs.emplace_back(std::move(unit), &entry->second);
-      built[i].builds.push_back(&entry->second);
+      built[i].builds.push_back(&find_or_queue(unit_of(kernel_, evaluator, spec.launches[launch.index]), jobs));
       built[i].resources.push_back({launch.index});
     }
   }
-  if (!jobs.empty()) compile_all(jobs);
+  compile_all(jobs);
 
-  std::set<const Build*> unchecked;
-  for (const Job& job : jobs) unchecked.insert(job.second);
   for (std::size_t i = 0; i < candidates.size(); ++i) {
     BuiltCandidate& candidate = built[i];
     for (std::size_t j = 0; j < candidate.builds.size(); ++j) {
@@ -87,7 +101,7 @@ std::vector<BuiltCandidate> Builds::build(Evaluator& evaluator, std::span<const 
     if (candidate.failure.outcome != Outcome::ok) continue;
     evaluator.set_configuration(candidates[i], candidate.resources);
     for (std::size_t j = 0; j < candidate.builds.size(); ++j) {
-      if (unchecked.erase(candidate.builds[j]) > 0)
+      if (unchecked_.erase(candidate.builds[j]) > 0)
         check_parameters(spec.launches[candidate.resources[j].launch], candidate.builds[j]->facts, evaluator);
     }
     if (const Rule* rule = evaluator.broken_rule(spec.resource_level()))

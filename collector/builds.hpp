@@ -2,10 +2,13 @@
 #pragma once
 
 #include <chrono>
-#include <functional>
+#include <cstdint>
 #include <map>
+#include <optional>
+#include <set>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "collector/worker/worker.hpp"
@@ -16,9 +19,9 @@ namespace foretune {
 struct BuildSettings {
   std::chrono::milliseconds timeout{120'000};
   /// 0 for one for each core.
-  unsigned jobs = 0;
-  /// Called with the units done and to do, from any thread but from one at a time.
-  std::function<void(std::size_t, std::size_t)> progress = {};
+  std::size_t jobs = 0;
+  Monitor monitor = {};
+  WorkerCommand worker = own_worker();
 };
 
 struct Build {
@@ -36,31 +39,35 @@ struct BuiltCandidate {
   Measurement failure;
 };
 
+using ProblemAndConfiguration = std::pair<Problem, Configuration>;
+
 class Builds {
  public:
   /// The kernel must outlive this.
-  Builds(WorkerCommand command, const Kernel& kernel, std::int64_t architecture, BuildSettings settings);
+  Builds(const Kernel& kernel, std::int64_t architecture, BuildSettings settings);
 
   /// For the evaluator's problem. Throws InputError if a function's parameters do not match the spec's arguments.
   std::vector<BuiltCandidate> build(Evaluator& evaluator, std::span<const Configuration> candidates);
 
-  std::int64_t architecture() const { return architecture_; }
+  /// Compiles for many problems at once, which keeps every core busy where each problem needs only a few binaries.
+  void build_ahead(const Device& device, std::span<const ProblemAndConfiguration> pairs);
+
   /// By label.
   const std::map<std::string, Build>& all() const { return builds_; }
-  std::chrono::duration<double> time_spent() const { return time_spent_; }
 
  private:
   using Job = std::pair<Unit, Build*>;
 
+  const Build& find_or_queue(Unit unit, std::vector<Job>& jobs);
   void compile_all(const std::vector<Job>& jobs);
   void compile_one(const Job& job, std::optional<Worker>& worker) const;
 
-  WorkerCommand command_;
   const Kernel& kernel_;
   std::int64_t architecture_;
   BuildSettings settings_;
   std::map<std::string, Build> builds_;
-  std::chrono::duration<double> time_spent_{0};
+  /// Those whose parameters have not yet been compared with the spec's arguments.
+  std::set<const Build*> unchecked_;
 };
 
 /// Compiles the set-up and the reference of the evaluator's problem. Throws InputError if they do not compile.

@@ -1,6 +1,11 @@
 #include "collector/carry_over.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+
 #include "datasets/rebinding.hpp"
 #include "kernels/compile/nvrtc.hpp"
 #include "predictor/base/random.hpp"
@@ -26,14 +31,14 @@ struct CarryOver {
 
 class Carrier {
  public:
-  Carrier(Store& store, const Series& previous, const Kernel& kernel, Ledger& ledger, Builds& builds)
+  Carrier(Store& store, const Series& previous, Ledger& ledger, const Compile& compile)
       : store_(store),
         ledger_(ledger),
-        builds_(builds),
-        same_sources_(previous.source_hash == kernel.source_hash()),
+        compile_(compile),
+        same_sources_(previous.source_hash == ledger.series().source_hash),
         parameters_(store.configurations(previous.kernel_id)),
-        rebinding_(*previous.spec, *kernel.spec, previous.device, parameters_),
-        evaluator_(*kernel.spec, previous.device),
+        rebinding_(*previous.spec, *ledger.series().spec, previous.device, parameters_),
+        evaluator_(*ledger.series().spec, previous.device),
         old_code_(recorded_code(store, previous)) {
     for (const StoredBinary& binary : store.binaries(previous.revision_id)) old_labels_.insert(binary.unit);
   }
@@ -50,15 +55,14 @@ class Carrier {
     candidates.reserve(rows.size());
     evaluator_.set_problem(rebinding_.problem());
     for (const StoredMeasurement& row : rows) candidates.push_back(rebinding_.configuration(row.configuration_id));
-    const std::vector<BuiltCandidate> built = builds_.build(evaluator_, candidates);
+    const std::vector<BuiltCandidate> built = compile_(evaluator_, candidates);
 
     const Id sweep_id = store_.add_sweep(ledger_.series().id, sweep.problem_id, sweep.pass).id;
-    ledger_.add_builds(builds_.architecture(), candidates, built);
+    ledger_.add_builds(ledger_.series().device.architecture, candidates, built);
     std::size_t kept = 0;
     for (std::size_t i = 0; i < rows.size(); ++i) {
-      if (!std::all_of(built[i].builds.begin(), built[i].builds.end(),
-                       [&](const Build* build) { return is_unchanged(*build); }))
-        continue;
+      const auto has_changed = [&](const Build* build) { return !is_unchanged(*build); };
+      if (built[i].builds.empty() ? !same_sources_ : std::ranges::any_of(built[i].builds, has_changed)) continue;
       store_.add_measurement(sweep_id, rows[i]);
       ++kept;
     }
@@ -76,7 +80,7 @@ class Carrier {
 
   Store& store_;
   Ledger& ledger_;
-  Builds& builds_;
+  const Compile& compile_;
   bool same_sources_;
   std::map<Id, Record> parameters_;
   Rebinding rebinding_;
@@ -87,8 +91,8 @@ class Carrier {
 
 }  // namespace
 
-Ledger renew_series(Store& store, const Series& wanted, const Kernel& kernel, Builds* builds, const Warn& warn) {
-  const std::vector<Series> earlier = store.series(kernel.spec->name);
+Ledger renew_series(Store& store, const Series& wanted, const Compile& compile, const Warn& warn) {
+  const std::vector<Series> earlier = store.series(wanted.spec->name);
   Ledger ledger(store, store.add_series(wanted));
   const auto previous = std::find_if(earlier.begin(), earlier.end(), [&](const Series& other) {
     return other.device == wanted.device && other.cache == wanted.cache;
@@ -99,13 +103,11 @@ Ledger renew_series(Store& store, const Series& wanted, const Kernel& kernel, Bu
     return ledger;
   }
   CarryOver count;
-  if (builds != nullptr) {
-    Carrier carrier(store, *previous, kernel, ledger, *builds);
-    const auto problems = store.problems(previous->kernel_id);
-    for (const StoredSweep& sweep : store.sweeps(previous->id))
-      carrier.carry(sweep, problems.at(sweep.problem_id), count);
-  }
-  warn(fmt::format("{} has changed: {} measurements still hold, and {} are set aside", kernel.spec->name, count.kept,
+  Carrier carrier(store, *previous, ledger, compile);
+  const auto problems = store.problems(previous->kernel_id);
+  for (const StoredSweep& sweep : store.sweeps(previous->id))
+    carrier.carry(sweep, problems.at(sweep.problem_id), count);
+  warn(fmt::format("{} has changed: {} measurements still hold, and {} are set aside", wanted.spec->name, count.kept,
                    count.stale));
   return ledger;
 }
@@ -115,7 +117,8 @@ std::optional<std::vector<std::string>> changed_binaries(const Store& store, con
   std::vector<std::string> changed;
   if (series.source_hash == kernel.source_hash()) return changed;
   std::map<std::string, std::string> unchecked = recorded_code(store, series);
-  if (unchecked.empty()) return std::nullopt;
+  const std::size_t recorded = unchecked.size();
+  if (recorded == 0) return std::nullopt;
   const auto problems = store.problems(series.kernel_id);
   const auto parameters = store.configurations(series.kernel_id);
   Rebinding rebinding(*series.spec, *kernel.spec, series.device, parameters);
@@ -138,7 +141,7 @@ std::optional<std::vector<std::string>> changed_binaries(const Store& store, con
         changed.push_back(old.key());
     }
   }
-  return changed;
+  return unchecked.size() < recorded ? std::optional(changed) : std::nullopt;
 }
 
 }  // namespace foretune

@@ -1,15 +1,23 @@
 #pragma once
 
+#include <functional>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
 #include "collector/ledger.hpp"
 
 namespace foretune {
 
-/// Makes `wanted` the current series of its device, and copies into it the previous one's measurements whose code and
-/// launch description have not changed. Without `builds`, none is copied. Call it within a transaction.
-Ledger renew_series(Store& store, const Series& wanted, const Kernel& kernel, Builds* builds, const Warn& warn);
+using Compile = std::function<std::vector<BuiltCandidate>(Evaluator&, std::span<const Configuration>)>;
+
+/// Makes `wanted` the current series of its device, and copies into it the previous one's measurements whose
+/// fingerprint and machine code have not changed. Call it within a transaction.
+Ledger renew_series(Store& store, const Series& wanted, const Compile& compile, const Warn& warn);
 
 /// The labels of up to `sample` binaries of the series that now compile to other code. Empty if the sources are the
-/// same, and nothing if they differ and the compiler does too, so that there is no telling.
+/// same, and nothing if there is no telling: the compiler differs too, or no sampled binary is still used.
 std::optional<std::vector<std::string>> changed_binaries(const Store& store, const Series& series, const Kernel& kernel,
                                                          std::size_t sample);
 

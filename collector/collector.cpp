@@ -1,14 +1,16 @@
 #include "collector/collector.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
+#include <chrono>
+#include <cmath>
 #include <limits>
 #include <set>
 
 #include "collector/carry_over.hpp"
-#include "kernels/compile/nvrtc.hpp"
 #include "predictor/base/clock.hpp"
+#include "predictor/base/text.hpp"
 #include "predictor/space/enumerate.hpp"
 
 namespace foretune {
@@ -20,6 +22,9 @@ using Clock = std::chrono::steady_clock;
 constexpr std::size_t candidates_per_commit = 4096;
 // Each fault costs a restart or a time-out, and one already keeps a configuration from being predicted.
 constexpr int max_faults = 2;
+// One problem can be degenerate, such as a softmax of one column. If this many in a row are, the kernel is at fault.
+constexpr std::size_t max_unverifiable = 3;
+constexpr double short_problem_us = 50;
 
 bool is_fault(Outcome outcome) {
   return outcome == Outcome::crash || outcome == Outcome::timeout || outcome == Outcome::out_of_bounds ||
@@ -40,21 +45,30 @@ void check_problems(const Spec& spec, const Device& device, std::span<const List
   }
 }
 
-Collector::Collector(Station& station, Store& store, CollectSettings settings)
-    : station_(station),
+Collector::Collector(Backend& backend, Store& store, Monitor monitor)
+    : backend_(backend),
       store_(store),
-      kernel_(station.kernel()),
-      settings_(std::move(settings)),
-      is_replay_(!station.settings().replay.empty()),
-      evaluator_(*kernel_.spec, station.identity().device),
-      builds_(station.command(), kernel_, station.identity().device.architecture, settings_.builds) {
-  const RigIdentity& rig = station.identity();
-  const std::string source_hash = kernel_.spec->launches.empty() ? "" : kernel_.source_hash();
+      spec_(*backend.kernel().spec),
+      monitor_(std::move(monitor)),
+      evaluator_(spec_, backend.identity().device) {
+  const auto& [device, cache, timer, toolchain, source_hash] = backend.identity();
+  const Series series{0, 0, 0, backend.kernel().spec, source_hash, device, to_string(cache), timer};
   store.database().transaction([&] {
-    const Series series{0, 0, 0, kernel_.spec, source_hash, rig.device, to_string(station.settings().cache), rig.timer};
-    ledger_.emplace(renew_series(store, series, kernel_, is_replay_ ? nullptr : &builds_, settings_.warn));
-    toolchain_id_ = store.add_toolchain({is_replay_ ? "replay" : compiler_version(), rig.driver});
+    ledger_.emplace(renew_series(store, series, std::bind_front(&Backend::build, &backend), monitor_.note));
+    toolchain_id_ = store.add_toolchain(backend.identity().toolchain);
   });
+}
+
+void Collector::require_verifiable(const ListedProblem& problem, const CollectReport& report) {
+  const std::string reason = backend_.why_unverifiable(problem);
+  if (reason.empty()) return;
+  const bool is_every_problem = report.sweeps_done + report.sweeps_found_complete == 0 &&
+                                report.sweeps_unavailable + 1 >= std::min(max_unverifiable, report.sweeps);
+  if (!is_every_problem) throw ProblemUnavailable(reason + ", so a wrong result could pass");
+  throw InputError(fmt::format(
+      "{}: results cannot be verified: for {}, {}. Does the kernel read memory that the spec does not fill, such as a "
+      "__constant__ array? If that result is meant, give the output 'constant = true'",
+      spec_.origin, describe(spec_, problem.problem), reason));
 }
 
 // Second passes come last, as far as can be from the first.
@@ -86,12 +100,21 @@ std::vector<Measurement> Collector::measure(const Work& work, std::span<const Co
   std::vector<Configuration> runnable;
   for (std::size_t i = 0; i < candidates.size(); ++i) {
     const auto faults = faults_.find(candidates[i]);
-    if (!built.empty()) results[i] = built[i].failure;
+    results[i] = built[i].failure;
     if (faults != faults_.end() && faults->second >= max_faults)
       results[i] = {Outcome::skipped, 0, 0, "it crashed or hung on other problems"};
     if (results[i].outcome == Outcome::ok) runnable.push_back(candidates[i]);
   }
-  std::vector<Measurement> measured = station_.measure(work.task->problem, work.sweep.pass, runnable);
+  std::vector<Measurement> measured;
+  try {
+    measured = backend_.measure(work.task->problem, work.sweep.pass, runnable, 1);
+  } catch (const BackendLost& lost) {
+    store_.database().transaction([&] {
+      store_.add_measurement(
+          work.sweep.id, {ledger_->configuration_id(lost.culprit), toolchain_id_, {lost.outcome, 0, 0, lost.what()}});
+    });
+    throw Error(fmt::format("{}. That is recorded, and a new process resumes without it", lost.what()));
+  }
   for (std::size_t i = 0, next = 0; i < results.size(); ++i) {
     if (results[i].outcome != Outcome::ok) continue;
     results[i] = std::move(measured[next++]);
@@ -105,7 +128,8 @@ double Collector::sweep(const Work& work, CollectReport& report) {
   const CollectTask& task = *work.task;
   std::vector<Configuration> remaining = task.is_complete ? valid_configurations(evaluator_) : task.only;
   if (remaining.empty())
-    throw ProblemUnavailable(nothing_fits(evaluator_, work.task->problem.problem, station_.identity().device, {}));
+    throw ProblemUnavailable(nothing_fits(evaluator_, work.task->problem.problem, backend_.identity().device, {}));
+  require_verifiable(task.problem, report);
   std::set<Id> measured;
   for (const StoredMeasurement& row : store_.measurements(work.sweep.id)) measured.insert(row.configuration_id);
   if (!measured.empty()) {
@@ -122,11 +146,12 @@ double Collector::sweep(const Work& work, CollectReport& report) {
   do {
     const auto candidates = rest.first(std::min(rest.size(), candidates_per_commit));
     rest = rest.subspan(candidates.size());
-    const std::vector<BuiltCandidate> built =
-        is_replay_ ? std::vector<BuiltCandidate>() : builds_.build(evaluator_, candidates);
+    const auto start = Clock::now();
+    const std::vector<BuiltCandidate> built = backend_.build(evaluator_, candidates);
+    report.compile_seconds += seconds_since(start);
     const std::vector<Measurement> results = measure(work, candidates, built);
     store_.database().transaction([&] {
-      ledger_->add_builds(builds_.architecture(), candidates, built);
+      ledger_->add_builds(backend_.identity().device.architecture, candidates, built);
       for (std::size_t i = 0; i < results.size(); ++i)
         store_.add_measurement(work.sweep.id, {ledger_->configuration_id(candidates[i]), toolchain_id_, results[i]});
       if (rest.empty() && task.is_complete) store_.mark_complete(work.sweep.id);
@@ -136,10 +161,10 @@ double Collector::sweep(const Work& work, CollectReport& report) {
       if (results[i].outcome == Outcome::ok) best_us = std::min(best_us, results[i].time_us);
       if (results[i].outcome == Outcome::ok && !task.only.empty() && candidates[i] == task.only.front())
         first_us = results[i].time_us;
-      if (report.outcomes[results[i].outcome]++ > 0 || results[i].outcome == Outcome::ok) continue;
-      report.examples[results[i].outcome] =
-          fmt::format("{} on {}: {}", describe(*kernel_.spec, candidates[i]),
-                      describe(*kernel_.spec, work.task->problem.problem), results[i].detail);
+      const std::string outcome(to_string(results[i].outcome));
+      if (report.outcomes[outcome]++ > 0 || results[i].outcome == Outcome::ok) continue;
+      report.examples[outcome] = fmt::format("{} on {}: {}", describe(spec_, candidates[i]),
+                                             describe(spec_, work.task->problem.problem), results[i].detail);
     }
   } while (!rest.empty());
   if (!task.only.empty() && std::isfinite(best_us))
@@ -147,12 +172,12 @@ double Collector::sweep(const Work& work, CollectReport& report) {
   return best_us;
 }
 
-CollectReport Collector::run(const std::vector<CollectTask>& tasks) {
+CollectReport Collector::run(const std::vector<CollectTask>& tasks, const CollectLimits& limits) {
   const auto start = Clock::now();
-  const double compile_seconds_before = builds_.time_spent().count();
-  CollectReport report{station_.identity().device};
-  for (const Work& work : plan(tasks, report)) {
-    const CollectLimits& limits = settings_.limits;
+  const std::size_t dropped_before = backend_.dropped_records();
+  CollectReport report{{backend_.identity().device}};
+  const std::vector<Work> works = plan(tasks, report);
+  for (const Work& work : works) {
     if ((limits.deadline && Clock::now() > *limits.deadline) || report.pairs >= limits.pairs) break;
     const CollectReport before = report;
     double best_us = short_problem_us;
@@ -161,16 +186,30 @@ CollectReport Collector::run(const std::vector<CollectTask>& tasks) {
       ++report.sweeps_done;
     } catch (const ProblemUnavailable& error) {
       ++report.sweeps_unavailable;
-      settings_.warn(fmt::format("left out {}: {}", describe(*kernel_.spec, work.task->problem.problem), error.what()));
+      monitor_.note(fmt::format("left out {}: {}", describe(spec_, work.task->problem.problem), error.what()));
     }
     report.seconds = seconds_since(start);
-    report.compile_seconds = builds_.time_spent().count() - compile_seconds_before;
     if (best_us < short_problem_us) {
       report.short_pairs += report.pairs - before.pairs;
       report.short_seconds += report.seconds - before.seconds - (report.compile_seconds - before.compile_seconds);
     }
-    settings_.progress(report);
+    const std::size_t done = report.sweeps_done + report.sweeps_unavailable;
+    const double of_budget =
+        limits.deadline ? std::chrono::duration<double>(Clock::now() - start) / (*limits.deadline - start) : 0;
+    monitor_.report({"collecting",
+                     std::clamp(of_budget, static_cast<double>(done) / static_cast<double>(works.size()), 1.0),
+                     fmt::format("{} of {} sweeps, {} pairs", done + report.sweeps_found_complete, report.sweeps,
+                                 with_commas(static_cast<std::int64_t>(report.pairs)))});
   }
+  report.dropped_records = backend_.dropped_records() - dropped_before;
+  if (report.dropped_records > 0)
+    monitor_.note(fmt::format("CUPTI lost {} records, and the runs around them were repeated", report.dropped_records));
+  for (const auto& [outcome, example] : report.examples)
+    monitor_.note(fmt::format("{} × {}, such as {}", report.outcomes.at(outcome), outcome, example));
+  if (report.sweeps_unavailable > 0 && report.sweeps_unavailable == report.sweeps)
+    throw InputError("none of the problems could be measured");
+  if (report.pairs > 0 && report.sweeps_found_complete == 0 && !report.outcomes.contains("ok"))
+    throw InputError(fmt::format("no configuration of {} ran correctly", spec_.name));
   return report;
 }
 

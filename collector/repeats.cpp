@@ -5,6 +5,7 @@
 #include <limits>
 #include <numeric>
 
+#include "predictor/base/hash.hpp"
 #include "predictor/base/random.hpp"
 
 namespace foretune {
@@ -121,6 +122,37 @@ std::vector<Measurement> measure_candidates(Rig& rig, std::span<const Configurat
       results[order[next++]] = std::move(result);
   } catch (const Fault& fault) {
     throw Fault(fault.culprit() ? std::optional(order[*fault.culprit()]) : std::nullopt, fault.outcome(), fault.what());
+  }
+  return results;
+}
+
+std::uint64_t order_seed(const Spec& spec, const Problem& problem, std::int64_t pass) {
+  return Hash().add(problem_hash(spec, problem)).add(static_cast<std::uint64_t>(pass)).value();
+}
+
+std::vector<Measurement> measure_despite_faults(std::span<const Configuration> candidates, const Attempt& attempt) {
+  std::vector<Measurement> results(candidates.size());
+  std::vector<std::vector<std::size_t>> groups(1, std::vector<std::size_t>(candidates.size()));
+  std::iota(groups[0].begin(), groups[0].end(), std::size_t{0});
+  while (!groups.empty()) {
+    std::vector<std::size_t> positions = std::move(groups.back());
+    groups.pop_back();
+    std::vector<Configuration> some(positions.size());
+    std::ranges::transform(positions, some.begin(), [&](std::size_t position) { return candidates[position]; });
+    try {
+      std::vector<Measurement> measured = some.empty() ? std::vector<Measurement>() : attempt(some);
+      for (std::size_t i = 0; i < positions.size(); ++i) results[positions[i]] = std::move(measured.at(i));
+    } catch (const Fault& fault) {
+      if (fault.culprit() || positions.size() == 1) {
+        const std::size_t culprit = std::min(fault.culprit().value_or(0), positions.size() - 1);
+        results[positions[culprit]] = {fault.outcome(), 0, 0, fault.what()};
+        positions.erase(positions.begin() + static_cast<std::ptrdiff_t>(culprit));
+      } else {
+        groups.emplace_back(positions.begin() + std::ssize(positions) / 2, positions.end());
+        positions.resize(positions.size() / 2);
+      }
+      groups.push_back(std::move(positions));
+    }
   }
   return results;
 }

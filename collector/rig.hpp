@@ -1,4 +1,4 @@
-// What runs candidates: a GPU, or a recording of one.
+// What runs candidates on a GPU, one problem at a time.
 #pragma once
 
 #include <chrono>
@@ -13,6 +13,7 @@
 #include "datasets/problem_list.hpp"
 #include "foretune/device.hpp"
 #include "foretune/error.hpp"
+#include "foretune/launcher.hpp"
 #include "kernels/kernel.hpp"
 #include "predictor/base/document.hpp"
 
@@ -25,9 +26,6 @@ struct RigSettings {
   std::chrono::milliseconds timeout{10'000};
   /// Times with events even where CUPTI works.
   bool use_events = false;
-  /// A database or archive that stands in for the GPU, and which of its devices.
-  std::string replay = {};
-  std::string replay_device = {};
 };
 
 struct RigIdentity {
@@ -36,7 +34,7 @@ struct RigIdentity {
   std::string driver;
 };
 
-/// A candidate left the rig unusable, so its process must end.
+/// A candidate may have left the rig unusable.
 class Fault : public Error {
  public:
   /// `culprit` is a position among the candidates of the call that failed, if it is known which.
@@ -51,6 +49,12 @@ class Fault : public Error {
   Outcome outcome_;
 };
 
+/// A caller's function threw, which counts against its candidate.
+class LaunchFailure : public Error {
+ public:
+  using Error::Error;
+};
+
 /// This problem cannot be measured here, though others can: it is too large for the GPU, or was never recorded.
 class ProblemUnavailable : public Error {
  public:
@@ -63,16 +67,19 @@ class Rig {
 
   virtual RigIdentity identity() const = 0;
   /// Makes the problem's inputs and its expected outputs.
-  virtual void prepare(const ListedProblem& problem, std::int64_t pass) = 0;
+  virtual void prepare(const ListedProblem& problem) = 0;
+  /// Why the expected outputs could not tell a wrong result from a right one; empty if they can.
+  virtual std::string why_unverifiable() = 0;
   /// Runs each candidate once, on poisoned outputs, and checks them. Gives a first time for those that pass.
   virtual std::vector<Measurement> verify(std::span<const Configuration> candidates) = 0;
   /// Times the candidates of the last `verify` that stand at these positions. A fault's culprit counts among them.
   virtual std::vector<double> time(std::span<const std::size_t> positions) = 0;
+  /// How many records its timer has lost since the last call.
+  virtual std::size_t take_dropped_records() = 0;
 };
 
-/// `heartbeat` is called now and then during long waits.
-std::unique_ptr<Rig> gpu_rig(Kernel kernel, const RigSettings& settings, std::function<void()> heartbeat);
-/// Acts out what was recorded: a recorded crash kills the process, and a recorded time-out hangs it.
-std::unique_ptr<Rig> replay_rig(const Kernel& kernel, const RigSettings& settings);
+/// `heartbeat` is called now and then during long waits. With a launcher, that runs in place of the spec's launches.
+std::unique_ptr<Rig> gpu_rig(Kernel kernel, const RigSettings& settings, std::function<void()> heartbeat,
+                             const Launcher& launcher = {});
 
 }  // namespace foretune

@@ -1,8 +1,17 @@
+# A built-in kernel is a folder here. Nothing lists them: docs/extending.md says what each file is taken for.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "/peer_[a-z_]+\\.cpp$") # the benchmark program's, which link vendor libraries
 file(GLOB_RECURSE embedded CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} *.toml *.cu *.cuh *.ftm)
 
-foretune_library(kernels ${sources})
+file(GLOB specs CONFIGURE_DEPENDS */*.toml)
+add_custom_command(OUTPUT own_hooks.cpp DEPENDS ${specs} ${PROJECT_SOURCE_DIR}/cmake/ListHooks.cmake VERBATIM
+  COMMAND ${CMAKE_COMMAND} "-DSPECS=${specs}" -DOUT=own_hooks.cpp -P ${PROJECT_SOURCE_DIR}/cmake/ListHooks.cmake)
+
+foretune_library(kernels ${sources} own_hooks.cpp)
+file(GLOB headers CONFIGURE_DEPENDS */include)
+foreach(folder IN LISTS headers)
+  target_include_directories(foretune_kernels PUBLIC $<BUILD_INTERFACE:${folder}>)
+endforeach()
 foretune_embed(foretune_kernels kernel_files ${embedded})
 set_source_files_properties(launch/shared_library.cpp PROPERTIES COMPILE_DEFINITIONS "FORETUNE_CUDA_ROOT=\"${FORETUNE_CUDA_ROOT}\"")
 target_link_libraries(foretune_kernels

@@ -1,11 +1,9 @@
 #include "kernels/hooks.hpp"
 
-#include <array>
 #include <set>
 
 #include "foretune/error.hpp"
 #include "kernels/launch/shared_library.hpp"
-#include "kernels/own_hooks.hpp"
 #include "predictor/base/text.hpp"
 
 namespace foretune {
@@ -68,9 +66,9 @@ class Call final : public Hook {
 
 HookFunction* find_hook(const Kernel& kernel, const std::string& name) {
   const Spec& spec = *kernel.spec;
-  if (const auto index = index_named(own_hooks, name)) return own_hooks[*index].function;
+  if (const auto index = index_named(own_hooks(), name)) return own_hooks()[*index].function;
   if (spec.library.empty())
-    throw InputError(concat(spec.origin, ": ", unknown_name("function", name, names_of(own_hooks)),
+    throw InputError(concat(spec.origin, ": ", unknown_name("function", name, names_of(own_hooks())),
                             " (for your own, name a 'library')"));
   const auto library = SharedLibrary::open({kernel.folder / spec.library});
   if (!library) throw InputError(concat(spec.origin, ": ", SharedLibrary::last_error()));

@@ -1,9 +1,12 @@
 // Calls the C++ functions that a spec names.
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <map>
+#include <span>
 #include <string>
+#include <string_view>
 
 #include "foretune/hook.hpp"
 #include "kernels/kernel.hpp"
@@ -22,6 +25,14 @@ struct Operand {
 };
 
 using HookFunction = void(Hook&);
+struct NamedHook {
+  std::string_view name;
+  HookFunction* function;
+};
+
+/// The functions that the built-in kernels' specs name, and `csr`. Any spec can name them. The build writes the list.
+std::span<const NamedHook> own_hooks();
+
 /// One of foretune's own, or of the spec's library. Throws InputError.
 HookFunction* find_hook(const Kernel& kernel, const std::string& name);
 

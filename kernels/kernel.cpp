@@ -76,10 +76,10 @@ Kernel Kernel::read(const std::filesystem::path& spec_file) {
 }
 
 Document Kernel::to_document() const {
-  Document::Array files;
-  for (const auto& entry : sources) files.push_back(entry.second.to_document());
+  Document::Array texts;
+  for (const auto& entry : sources) texts.push_back(entry.second.to_document());
   return Document::table(
-      {{"spec", spec->document}, {"origin", spec->origin}, {"folder", folder.string()}, {"sources", files}});
+      {{"spec", spec->document}, {"origin", spec->origin}, {"folder", folder.string()}, {"sources", texts}});
 }
 
 Kernel Kernel::from_document(const Document& document) {

@@ -3,8 +3,12 @@
 
 #include <cuda.h>
 
+#include <cstdint>
 #include <functional>
+#include <map>
+#include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "kernels/hooks.hpp"
@@ -57,11 +61,15 @@ struct Peers {
   std::optional<double> floor_bytes = {};
 };
 
-Peers conv2d_peers(const PeerInputs& inputs);
-Peers few_hot_peers(const PeerInputs& inputs);
-Peers csr_spmm_peers(const PeerInputs& inputs);
-Peers block_sparse_peers(const PeerInputs& inputs);
-Peers sparse24_peers(const PeerInputs& inputs);
-Peers sparse_conv3d_peers(const PeerInputs& inputs);
+using MakePeers = Peers (*)(const PeerInputs&);
+
+/// By kernel.
+inline std::map<std::string, MakePeers>& peer_makers() {
+  static std::map<std::string, MakePeers> makers;
+  return makers;
+}
+
+/// A kernel's `peer_*.cpp` calls this to initialise a constant, which happens when the benchmark is loaded.
+inline bool register_peers(const char* kernel, MakePeers make) { return peer_makers().emplace(kernel, make).second; }
 
 }  // namespace foretune

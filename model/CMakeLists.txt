@@ -5,7 +5,7 @@ target_link_libraries(foretune_model_data PUBLIC foretune::predictor Threads::Th
 
 # It also needs model_torch, which a wheel compiles later.
 foretune_library(model train.cpp teaching.cpp covering.cpp)
-target_link_libraries(foretune_model PUBLIC foretune::datasets foretune::model_data)
+target_link_libraries(foretune_model PUBLIC foretune_inner foretune::model_data)
 if(SKBUILD)
   return()
 endif()

@@ -26,7 +26,7 @@ option(FORETUNE_GROUP_TESTS "Compile the tests in groups" OFF)
 set_target_properties(foretune-tests PROPERTIES UNITY_BUILD ${FORETUNE_GROUP_TESTS})
 target_precompile_headers(foretune-tests PRIVATE support/testing.hpp)
 target_compile_definitions(foretune-tests PRIVATE "FORETUNE_SOURCE=\"${PROJECT_SOURCE_DIR}\"")
-target_link_libraries(foretune-tests PRIVATE foretune::cli foretune::model_data foretune::spec_reader Catch2::Catch2WithMain)
+target_link_libraries(foretune-tests PRIVATE foretune_inner foretune::model_data Catch2::Catch2WithMain)
 add_dependencies(foretune-tests foretune foretune-train)
 
 # Tests that use the GPU run one at a time, because some of them measure.

@@ -1,15 +1,15 @@
-#include "cli/commands/commands.hpp"
+#include "cli/command_line.hpp"
 #include "cli/console.hpp"
-#include "cli/inputs.hpp"
 #include "foretune/gpu.hpp"
 #include "predictor/base/text.hpp"
+#include "tuner/target.hpp"
 
-namespace foretune {
+namespace foretune::cli {
+namespace {
 
-void kernels_command(const Arguments& arguments) {
+int list_kernels(const std::string& db, const Invocation& invocation) {
   Document::Array listed;
-  std::vector<std::vector<std::string>> rows = {
-      {"kernel", arguments.db.empty() ? "models" : "measured on", "description"}};
+  std::vector<std::vector<std::string>> rows = {{"kernel", db.empty() ? "models" : "measured on", "description"}};
   const auto add = [&](const Spec& spec, const std::vector<std::string>& devices) {
     rows.push_back({spec.name, devices.empty() ? "none" : join(devices, ", "), spec.description});
     listed.push_back(Document::table({{"name", spec.name},
@@ -18,7 +18,7 @@ void kernels_command(const Arguments& arguments) {
                                       {"problem", Document::array(names_of(spec.fields))},
                                       {"parameters", Document::array(names_of(spec.parameters))}}));
   };
-  if (arguments.db.empty()) {
+  if (db.empty()) {
     for (const std::string& name : builtin_kernel_names()) {
       std::vector<std::string> devices;
       for (const auto& model : shipped_models(name)) {
@@ -27,7 +27,7 @@ void kernels_command(const Arguments& arguments) {
       add(*Kernel::builtin(name).spec, devices);
     }
   } else {
-    const Store store = Store::read(arguments.db);
+    const Store store = Store::read(db);
     for (const std::string& name : store.kernel_names()) {
       const std::vector<Series> series = store.current_series(name);
       std::vector<std::string> devices;
@@ -37,11 +37,17 @@ void kernels_command(const Arguments& arguments) {
       if (!series.empty()) add(*series.front().spec, devices);
     }
   }
-  if (arguments.json) {
-    return print_json(
-        Document::table({{"kernels", listed}, {"gpu", has_gpu() ? Document(current_device().name) : Document()}}));
-  }
-  print_table(rows, 3);
+  const Document gpu = invocation.json && has_gpu() ? Document(current_device().name) : Document();
+  invocation.json ? print_json(Document::table({{"kernels", listed}, {"gpu", gpu}})) : print_table(rows, 3);
+  return 0;
 }
 
-}  // namespace foretune
+}  // namespace
+
+Command kernels_command() {
+  return command("kernels", "List kernels, with the devices that have models", list_kernels, [](std::string& db) {
+    return Flags{{"--db", &db, "DB", "List this database's kernels instead"}};
+  });
+}
+
+}  // namespace foretune::cli

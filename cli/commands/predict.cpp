@@ -1,13 +1,13 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
-#include "cli/commands/commands.hpp"
+#include "cli/command_line.hpp"
 #include "cli/console.hpp"
-#include "cli/inputs.hpp"
 #include "predictor/base/text.hpp"
 #include "predictor/choice_details.hpp"
 #include "predictor/space/enumerate.hpp"
+#include "tuner/target.hpp"
 
-namespace foretune {
+namespace foretune::cli {
 namespace {
 
 Document to_document(const Dim3& dims) { return Document::Array{dims.x, dims.y, dims.z}; }
@@ -75,27 +75,43 @@ Choice default_choice(const std::shared_ptr<const Spec>& spec, const Device& dev
       spec, *configuration, {}, evaluator.launches(), evaluator.integer(spec->workspace_bytes), Source::fallback}));
 }
 
-}  // namespace
+struct Question {
+  std::string kernel, model, device;
+  std::vector<std::string> fields, pins;
+  Problems problems;
+  std::optional<std::int64_t> max_workspace;
+  PredictOptions options;
+};
 
-void predict_command(const Arguments& arguments) {
-  const Target target = find_target(arguments);
-  const Models models = find_models(target, arguments.model);
-  const Device device = choose_device(arguments, models);
+Flags question_flags(Question& question) {
+  return Flags{kernel_flag(question.kernel),
+               {"PROBLEM", &question.fields, "FIELD=VALUE", "One problem"},
+               model_flag(question.model),
+               device_flag(question.device),
+               problems_flag(question.problems),
+               {"--pin", &question.pins, "PARAMETER=VALUE", "Allow only this value"},
+               {"--max-workspace", &question.max_workspace, "BYTES", "Allow no more workspace than this"},
+               {"--deterministic", &question.options.deterministic, "",
+                "Allow only configurations whose results never vary"}} +
+         search_flags(question.options.top, question.options.beam);
+}
+
+int predict(const Question& question, const Invocation& invocation) {
+  const Target target(question.kernel, console());
+  const Models models = target.find_models(question.model);
+  const Device device = choose_device(question.device, models);
   const std::optional<Predictor> predictor =
-      models.empty() ? std::nullopt : std::optional(make_predictor(models, device));
+      models.empty() ? std::nullopt : std::optional(target.predictor(models, device));
   const std::shared_ptr<const Spec> spec = predictor ? predictor->model().spec : target.kernel->spec;
   if (!predictor) note(fmt::format("{} has no model, so the spec's default answers", target.name));
-  if (!arguments.words.empty() && !arguments.problems.empty())
+  if (!question.fields.empty() && !question.problems.empty())
     throw InputError("give either FIELD=VALUE words or --problems, not both");
-  const std::vector<ListedProblem> problems =
-      arguments.problems.empty()
-          ? std::vector<ListedProblem>{list_problem(*spec, parse_assignments(arguments.words), target.describer())}
-          : read_problems(*spec, arguments.problems, note, target.describer());
-  PredictOptions options{.pinned = parse_assignments(arguments.pins),
-                         .deterministic = arguments.deterministic,
-                         .top = arguments.top,
-                         .beam = arguments.beam};
-  options.max_workspace_bytes = arguments.max_workspace.value_or(options.max_workspace_bytes);
+  const std::vector<ListedProblem> problems = target.problems(
+      *spec, question.problems.empty() ? Problems{.records = {parse_assignments(question.fields)}} : question.problems);
+
+  PredictOptions options = question.options;
+  options.pinned = parse_assignments(question.pins);
+  options.max_workspace_bytes = question.max_workspace.value_or(options.max_workspace_bytes);
 
   for (const ListedProblem& listed : problems) {
     Choice choice;
@@ -105,7 +121,7 @@ void predict_command(const Arguments& arguments) {
     } catch (const InputError& error) {
       throw InputError(concat(listed.place, listed.place.empty() ? "" : ": ", error.what()));
     }
-    if (arguments.json) {
+    if (invocation.json) {
       Document line = to_document(choice);
       line.set("device", device.name);
       line.set("model_device", predictor ? Document(predictor->model_device().name) : Document());
@@ -115,6 +131,13 @@ void predict_command(const Arguments& arguments) {
       print_choice(listed.problem, choice);
     }
   }
+  return 0;
 }
 
-}  // namespace foretune
+}  // namespace
+
+Command predict_command() {
+  return command("predict", "Print the configuration that is predicted to be fastest", predict, question_flags);
+}
+
+}  // namespace foretune::cli

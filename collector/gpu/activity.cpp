@@ -3,9 +3,9 @@
 #include <cupti_activity.h>
 
 #include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <mutex>
-#include <string_view>
 #include <utility>
 
 #include "foretune/error.hpp"
@@ -15,9 +15,13 @@ namespace foretune {
 namespace {
 
 constexpr std::size_t record_buffer_bytes = 1 << 20;
+constexpr std::array traced_kinds = {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMSET,
+                                     CUPTI_ACTIVITY_KIND_MEMCPY};
 
-#define FORETUNE_CUPTI_FUNCTIONS(X) \
-  X(cuptiActivityRegisterCallbacks) X(cuptiActivityEnable) X(cuptiActivityFlushAll) X(cuptiActivityGetNextRecord)
+#define FORETUNE_CUPTI_FUNCTIONS(X)                                                                     \
+  X(cuptiActivityRegisterCallbacks)                                                                     \
+  X(cuptiActivityEnable) X(cuptiActivityFlushAll) X(cuptiActivityGetNextRecord) X(cuptiActivityDisable) \
+      X(cuptiActivityGetNumDroppedRecords)
 
 struct Cupti {
   FORETUNE_CUPTI_FUNCTIONS(FORETUNE_DECLARE_FUNCTION)
@@ -27,7 +31,7 @@ struct Cupti {
 struct Recorder {
   Cupti table;
   std::mutex mutex;
-  std::vector<Activity> activity;
+  Trace trace;
 };
 
 Recorder& recorder() {
@@ -66,47 +70,62 @@ void CUPTIAPI take_buffer(CUcontext /*context*/, std::uint32_t /*stream*/, std::
   const std::lock_guard lock(recorder().mutex);
   for (CUpti_Activity* record = nullptr;
        recorder().table.cuptiActivityGetNextRecord(buffer, used, &record) == CUPTI_SUCCESS;) {
-    if (const auto activity = activity_of(record)) recorder().activity.push_back(*activity);
+    const auto activity = activity_of(record);
+    if (!activity) continue;
+    recorder().trace.activity.push_back(*activity);
+    if (activity->start_ns == 0 || activity->end_ns < activity->start_ns) ++recorder().trace.dropped;
   }
   std::free(buffer);
 }
 
-bool start() {
+bool load_cupti() {
   const auto library = SharedLibrary::open(toolkit_library_paths("cupti"));
   if (!library) return false;
   Cupti& table = recorder().table;
   FORETUNE_CUPTI_FUNCTIONS(FORETUNE_BIND_FUNCTION)
-  const auto enable = [&](CUpti_ActivityKind kind) { return table.cuptiActivityEnable(kind) == CUPTI_SUCCESS; };
-  return table.cuptiActivityRegisterCallbacks(lend_buffer, take_buffer) == CUPTI_SUCCESS &&
-         enable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) && enable(CUPTI_ACTIVITY_KIND_MEMSET) &&
-         enable(CUPTI_ACTIVITY_KIND_MEMCPY);
+  return true;
 }
 
 }  // namespace
 
-bool start_recording_activity() {
-  static const bool started = start();
-  return started;
+std::unique_ptr<Tracing> Tracing::start() {
+  static const bool is_loaded = load_cupti();
+  const Cupti& table = recorder().table;
+  if (!is_loaded || table.cuptiActivityRegisterCallbacks(lend_buffer, take_buffer) != CUPTI_SUCCESS) return nullptr;
+  std::unique_ptr<Tracing> tracing(new Tracing);
+  for (const CUpti_ActivityKind kind : traced_kinds) {
+    if (table.cuptiActivityEnable(kind) != CUPTI_SUCCESS) return nullptr;
+  }
+  return tracing;
 }
 
-std::vector<Activity> take_activity() {
+Tracing::~Tracing() {
+  for (const CUpti_ActivityKind kind : traced_kinds) recorder().table.cuptiActivityDisable(kind);
+}
+
+Trace Tracing::take() {
   recorder().table.cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+  std::size_t dropped = 0;
+  recorder().table.cuptiActivityGetNumDroppedRecords(nullptr, 0, &dropped);
   const std::lock_guard lock(recorder().mutex);
-  return std::exchange(recorder().activity, {});
+  recorder().trace.dropped += dropped;
+  return std::exchange(recorder().trace, {});
 }
 
-std::vector<double> timed_spans_us(std::vector<Activity> activity) {
+std::vector<double> timed_spans_us(std::vector<Activity> activity, bool counts_gaps) {
   std::stable_sort(activity.begin(), activity.end(),
                    [](const Activity& a, const Activity& b) { return a.start_ns < b.start_ns; });
   std::vector<double> spans;
   for (auto flush = activity.begin(); flush != activity.end(); ++flush) {
     if (flush->role != Activity::Role::flush) continue;
-    double span_us = 0;
+    std::uint64_t span_ns = 0;
+    std::uint64_t covered_until = 0;
     for (auto work = flush + 1; work != activity.end() && work->role == Activity::Role::work; ++work) {
-      span_us = std::max(span_us,
-                         static_cast<double>(static_cast<std::int64_t>(work->end_ns - (flush + 1)->start_ns)) / 1000);
+      if (!counts_gaps || work == flush + 1) covered_until = std::max(covered_until, work->start_ns);
+      span_ns += std::max(work->end_ns, covered_until) - covered_until;
+      covered_until = std::max(covered_until, work->end_ns);
     }
-    spans.push_back(span_us);
+    spans.push_back(static_cast<double>(span_ns) / 1000);
   }
   return spans;
 }

@@ -1,8 +1,30 @@
 // The kernels that surround a candidate. Their names start with foretune_, which is how the timer knows them.
 #include "collector/gpu/harness_types.cuh"
-#include "kernels/device/numbers.cuh"
+#include "kernels/device/integers.cuh"
 
 using namespace foretune::harness;
+
+// The kernels' own number types need sm_80, and a user's kernel may be measured on an older GPU.
+struct Half {
+  u16 bits;
+
+  Half() = default;
+  DEVICE explicit Half(float x) { asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(x)); }
+  DEVICE float wide() const {
+    float x;
+    asm("cvt.f32.f16 %0, %1;" : "=f"(x) : "h"(bits));
+    return x;
+  }
+};
+
+struct BrainFloat {
+  u16 bits;
+
+  BrainFloat() = default;
+  // Rounds a finite number to the nearest, and a tie to the even one.
+  DEVICE explicit BrainFloat(float x) : bits((__float_as_uint(x) + 0x7FFF + (__float_as_uint(x) >> 16 & 1)) >> 16) {}
+  DEVICE float wide() const { return __uint_as_float(u32{bits} << 16); }
+};
 
 #define FOR_EACH(i, count) \
   for (u64 i = blockIdx.x * u64{blockDim.x} + threadIdx.x; i < (count); i += u64{gridDim.x} * blockDim.x)
@@ -11,8 +33,8 @@ using namespace foretune::harness;
 template <typename Visit>
 DEVICE void with_type(int type, Visit visit) {
   switch (type) {
-    case 0: return visit(static_cast<fp16*>(nullptr));
-    case 1: return visit(static_cast<bf16*>(nullptr));
+    case 0: return visit(static_cast<Half*>(nullptr));
+    case 1: return visit(static_cast<BrainFloat*>(nullptr));
     case 2: return visit(static_cast<float*>(nullptr));
     case 3: return visit(static_cast<double*>(nullptr));
     case 4: return visit(static_cast<signed char*>(nullptr));
@@ -27,12 +49,14 @@ DEVICE void with_type(int type, Visit visit) {
 }
 
 template <typename T>
-constexpr bool is_narrow = is_same<T, fp16> || is_same<T, bf16>;
+constexpr bool is_narrow = requires(T x) {
+  x.wide();
+};
 
 template <typename T>
 DEVICE auto widened(T x) {
   if constexpr (is_narrow<T>) {
-    return to_float(x);
+    return x.wide();
   } else {
     return x;
   }
@@ -58,7 +82,7 @@ extern "C" __global__ void foretune_fill(u64 data, u64 count, int type, Fill fil
       // Integers are drawn from min to max inclusive.
       if (fill == Fill::uniform) x += (second - first + (type > 3 ? 1 : 0)) * ((bits >> 11) * 0x1p-53);
       if constexpr (is_narrow<T>) {
-        reinterpret_cast<T*>(data)[i] = from_float<T>(x);
+        reinterpret_cast<T*>(data)[i] = T(x);
       } else {
         reinterpret_cast<T*>(data)[i] = type > 3 ? floor(x) : x;
       }
@@ -145,10 +169,15 @@ DEVICE bool is_poison(const T* element) {
   return all;
 }
 
+// The type that errors are computed in.
+DEVICE float as_real(float);
+template <typename T>
+DEVICE double as_real(T);
+
 // An element's error is its difference over the sum of its own expected size and the typical one.
 template <typename T>
 DEVICE void compare(const Region& region, Findings& findings) {
-  using Real = decltype(widened(T{}) + (sizeof(T) > 2 && !is_same<T, float> ? 0.0 : 0.0F));
+  using Real = decltype(as_real(widened(T{})));
   const auto* actual = reinterpret_cast<const T*>(region.data);
   const auto* expected = reinterpret_cast<const T*>(region.expected);
   const auto* sums = reinterpret_cast<const double*>(region.sum_of_squares);

@@ -1,10 +1,10 @@
 #include "collector/gpu/timer.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
+#include <algorithm>
+#include <chrono>
 #include <thread>
-
-#include "collector/gpu/activity.hpp"
 
 namespace foretune {
 namespace {
@@ -25,18 +25,19 @@ Outcome outcome_of(CUresult result) {
 
 }  // namespace
 
-Timer::Timer(const Harness& harness, const RigSettings& settings, std::function<void()> heartbeat)
+Timer::Timer(const Harness& harness, const RigSettings& settings, std::function<void()> heartbeat, bool one_by_one)
     : harness_(harness),
       settings_(settings),
       heartbeat_(std::move(heartbeat)),
-      use_events_(settings.use_events || !start_recording_activity()),
+      one_by_one_(one_by_one),
+      tracing_(settings.use_events ? nullptr : Tracing::start()),
       progress_(make_pinned(sizeof(std::uint32_t))) {
-  if (!use_events_) {  // CUPTI may start and yet record nothing
+  if (tracing_) {  // CUPTI may start and yet record nothing
     harness_.flush(false);
     harness_.synchronize();
-    use_events_ = take_activity().empty();
+    if (tracing_->take().activity.empty()) tracing_.reset();
   }
-  while (use_events_ && events_.size() < 2 * trials_per_graph) events_.push_back(make_event());
+  while (!tracing_ && events_.size() < 2 * trials_per_graph) events_.push_back(make_event());
 }
 
 void Timer::warm_up() {
@@ -47,9 +48,9 @@ void Timer::warm_up() {
 
 void Timer::enqueue(const Trial& trial, std::size_t index) {
   const auto record = [&](std::size_t which) {
-    if (!use_events_) return;
+    if (tracing_) return;
     check(cuda().cuEventRecordWithFlags(events_[index % trials_per_graph * 2 + which].get(), harness_.stream(),
-                                        CU_EVENT_RECORD_EXTERNAL),
+                                        one_by_one_ ? CU_EVENT_RECORD_DEFAULT : CU_EVENT_RECORD_EXTERNAL),
           "recording an event");
   };
   try {
@@ -65,6 +66,8 @@ void Timer::enqueue(const Trial& trial, std::size_t index) {
     record(1);
     if (trial.after) trial.after();
   } catch (const CudaError& error) {
+    throw Fault(index, Outcome::launch_error, error.what());
+  } catch (const LaunchFailure& error) {
     throw Fault(index, Outcome::launch_error, error.what());
   }
 }
@@ -90,37 +93,45 @@ void Timer::wait() {
   }
 }
 
-std::vector<double> Timer::time_as_one_graph(std::span<const Trial> trials, std::size_t first) {
+void Timer::run_graph(OwnedGraph& graph, std::size_t first) {
+  *static_cast<std::uint32_t*>(progress_.get()) = static_cast<std::uint32_t>(first);
+  if (const CUresult result = cuda().cuGraphLaunch(graph.get(), harness_.stream()); result != CUDA_SUCCESS)
+    throw Fault(std::nullopt, Outcome::launch_error, CudaError(result, "launching a graph").what());
+  try {
+    wait();
+  } catch (const Fault&) {
+    static_cast<void>(graph.release());  // destroying it could wait for a kernel that never ends
+    throw;
+  }
+}
+
+std::vector<double> Timer::time_together(std::span<const Trial> trials, std::size_t first) {
+  const auto enqueue_all = [&] {
+    for (std::size_t i = 0; i < trials.size(); ++i) enqueue(trials[i], first + i);
+  };
   OwnedGraph graph;
   try {
-    graph = capture_graph(harness_.stream(), [&] {
-      for (std::size_t i = 0; i < trials.size(); ++i) enqueue(trials[i], first + i);
-    });
+    if (!one_by_one_) graph = capture_graph(harness_.stream(), enqueue_all);
   } catch (const CudaError& error) {
     throw Fault(std::nullopt, Outcome::launch_error, error.what());
   }
   for (int attempt = 0; attempt < max_attempts; ++attempt) {
     if (Clock::now() - last_busy_ > max_idle) warm_up();
     harness_.synchronize();
-    if (!use_events_) take_activity();
-    *static_cast<std::uint32_t*>(progress_.get()) = static_cast<std::uint32_t>(first);
-    if (const CUresult result = cuda().cuGraphLaunch(graph.get(), harness_.stream()); result != CUDA_SUCCESS) {
-      throw Fault(std::nullopt, Outcome::launch_error, CudaError(result, "launching a graph").what());
-    }
-    try {
-      wait();
-    } catch (const Fault&) {
-      static_cast<void>(graph.release());  // destroying it could wait for a kernel that never ends
-      throw;
-    }
+    if (tracing_) tracing_->take();
+    one_by_one_ ? enqueue_all() : run_graph(graph, first);
+    harness_.synchronize();
     last_busy_ = Clock::now();
-    std::vector<double> times = use_events_ ? std::vector<double>() : timed_spans_us(take_activity());
-    for (std::size_t i = 0; use_events_ && i < trials.size(); ++i) {
+
+    Trace trace = tracing_ ? tracing_->take() : Trace();
+    std::vector<double> times = timed_spans_us(std::move(trace.activity), !one_by_one_);
+    for (std::size_t i = 0; !tracing_ && i < trials.size(); ++i) {
       float elapsed_ms = 0;
       check(cuda().cuEventElapsedTime(&elapsed_ms, events_[2 * i].get(), events_[2 * i + 1].get()), "reading events");
       times.push_back(1000.0 * elapsed_ms);
     }
-    if (times.size() == trials.size()) return times;
+    if (trace.dropped == 0 && times.size() == trials.size()) return times;
+    dropped_records_ += std::max<std::size_t>(trace.dropped, 1);
   }
   throw Error("CUPTI keeps losing records; try --timer events");
 }
@@ -129,7 +140,7 @@ std::vector<double> Timer::time(std::span<const Trial> trials) {
   std::vector<double> times;
   for (std::size_t first = 0; first < trials.size(); first += trials_per_graph) {
     const std::vector<double> part =
-        time_as_one_graph(trials.subspan(first, std::min(trials_per_graph, trials.size() - first)), first);
+        time_together(trials.subspan(first, std::min(trials_per_graph, trials.size() - first)), first);
     times.insert(times.end(), part.begin(), part.end());
   }
   return times;

@@ -1,8 +1,11 @@
 #include "collector/gpu/workload.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
+#include <algorithm>
 #include <bit>
+#include <list>
+#include <map>
 
 #include "collector/npy.hpp"
 #include "datasets/text/compression.hpp"
@@ -18,6 +21,8 @@ namespace {
 using Role = BufferArgument::Role;
 using Fill = BufferArgument::Fill;
 
+constexpr const char* stray_write = "wrote to an input, or to memory that is not its own";
+
 void copy(const GuardedMemory& to, const GuardedMemory& from, CUstream stream) {
   check(cuda().cuMemcpyAsync(to.whole().address(), from.whole().address(), from.whole().size(), stream),
         "copying a buffer");
@@ -32,17 +37,18 @@ Operand operand_of(const ListedProblem& problem) {
 
 }  // namespace
 
-Workload::Workload(Harness& harness, const Kernel& kernel, ListedProblem problem)
+Workload::Workload(Harness& harness, const Kernel& kernel, ListedProblem problem, Launcher launcher, std::uint64_t draw)
     : harness_(harness),
       kernel_(kernel),
       problem_(std::move(problem)),
+      launcher_(std::move(launcher)),
       operand_(operand_of(problem_)),
-      seed_(problem_hash(*kernel.spec, problem_.problem)),
+      seed_(problem_hash(*kernel.spec, problem_.problem) + draw),
       evaluator_(*kernel.spec, harness.device()) {
   const Spec& spec = *kernel.spec;
   evaluator_.set_problem(problem_.problem);
   // With no reference of its own the spec needs a default; otherwise any values do, as nothing here should use them.
-  const bool is_own_reference = spec.reference.empty() && spec.host_reference.empty();
+  const bool is_own_reference = spec.reference.empty() && spec.host_reference.empty() && !launcher_.reference;
   if (!default_configuration(evaluator_)) evaluator_.bind({}, true);
   if (is_own_reference && (!spec.default_values || evaluator_.broken_rule() != nullptr)) {
     throw InputError(
@@ -153,9 +159,33 @@ Workload::Candidate Workload::planned(const std::vector<LaunchSpec>& launches) {
   return result;
 }
 
+// A caller may use any stream, so the whole context is waited for on both sides.
+Workload::Candidate Workload::called(const std::function<void(const foretune::Candidate&)>& function) {
+  const Spec& spec = *kernel_.spec;
+  Candidate result = candidate(Peer{.slack = 1});
+  foretune::Candidate given{to_record(spec, problem_.problem), {}, {}};
+  for (std::size_t i = 0; i < spec.parameters.size(); ++i) {
+    if (evaluator_.applies(i))
+      given.configuration.push_back({spec.parameters[i].name, evaluator_.value(spec.parameters[i].node)});
+  }
+  const std::vector<CUdeviceptr> at = addresses(result);
+  for (std::size_t i = 0; i < at.size(); ++i) {
+    if (const BufferArgument* buffer = spec.arguments[i].buffer()) {
+      given.buffers.push_back({spec.arguments[i].name, std::bit_cast<void*>(at[i]),
+                               evaluator_.value(buffer->type).word(), evaluator_.integer(buffer->size)});
+    }
+  }
+  result.run = [&function, given] {
+    check(cuda().cuCtxSynchronize(), "waiting for the GPU");
+    function(given);
+    check(cuda().cuCtxSynchronize(), "waiting for the GPU");
+  };
+  return result;
+}
+
 Workload::Candidate Workload::candidate(const Configuration& configuration) {
   evaluator_.set_configuration(configuration);
-  return planned(kernel_.spec->launches);
+  return launcher_.launch ? called(launcher_.launch) : planned(kernel_.spec->launches);
 }
 
 void Workload::run_host_reference() {
@@ -183,11 +213,19 @@ void Workload::compute_expected() {
   const DeviceMemory verdict(sizeof(harness::Verdict));
   try {
     if (!spec.setup.empty()) planned(spec.setup).run();
-    if (spec.host_reference.empty()) reference = planned(spec.reference.empty() ? spec.launches : spec.reference);
+    if (launcher_.reference) {
+      reference = called(launcher_.reference);
+    } else if (!spec.reference.empty()) {
+      reference = planned(spec.reference);
+    } else if (spec.host_reference.empty()) {
+      reference = launcher_.launch ? called(launcher_.launch) : planned(spec.launches);
+    }
     harness_.reset(reference.regions);
     reference.run();
     harness_.synchronize();
   } catch (const CompileError& error) {
+    throw failure(error.what());
+  } catch (const LaunchFailure& error) {
     throw failure(error.what());
   } catch (const CudaError& error) {
     if (error.result() == CUDA_ERROR_OUT_OF_MEMORY) throw;
@@ -209,20 +247,24 @@ void Workload::compute_expected() {
   if (result.outcome != Outcome::ok) throw failure(result.detail);
 }
 
-std::uint64_t Workload::checksum() const {
+std::uint64_t Workload::checksum(std::span<const GuardedMemory* const> buffers) const {
   const DeviceMemory sum(sizeof(std::uint64_t));
   clear(sum, harness_.stream());
+  for (const GuardedMemory* memory : buffers) harness_.checksum(memory->whole(), sum.address());
+  return ByteReader(download(sum.address(), sum.size(), harness_.stream())).fixed<std::uint64_t>();
+}
+
+// Of all that no candidate may write.
+std::uint64_t Workload::checksum() const {
+  std::vector<const GuardedMemory*> fixed;
   for (const auto& [i, memory] : buffers_) {
-    if (!kernel_.spec->arguments[i].buffer()->is_output()) harness_.checksum(memory.whole(), sum.address());
+    if (!kernel_.spec->arguments[i].buffer()->is_output()) fixed.push_back(&memory);
   }
   for (const auto& layout : prepared_) {
-    for (const auto& entry : layout.second) harness_.checksum(entry.second.whole(), sum.address());
+    for (const auto& entry : layout.second) fixed.push_back(&entry.second);
   }
-  for (const Output& output : outputs_) {
-    harness_.checksum(output.expected.whole(), sum.address());
-    harness_.checksum(output.initial.whole(), sum.address());
-  }
-  return ByteReader(download(sum.address(), sum.size(), harness_.stream())).fixed<std::uint64_t>();
+  for (const Output& output : outputs_) fixed.insert(fixed.end(), {&output.expected, &output.initial});
+  return checksum(fixed);
 }
 
 Workload::Judgement Workload::judge(const Candidate& candidate, const harness::Verdict& verdict) const {
@@ -262,8 +304,7 @@ std::vector<Workload::Judgement> Workload::verify(Timer& timer, std::span<const 
   }
   const std::uint64_t before = checksum();
   const std::vector<double> times = timer.time(trials);
-  if (checksum() != before)
-    throw Fault(std::nullopt, Outcome::out_of_bounds, "wrote to an input, or to memory that is not its own");
+  if (checksum() != before) throw Fault(std::nullopt, Outcome::out_of_bounds, stray_write);
 
   std::vector<Judgement> judgements;
   for (const harness::Verdict& verdict :
@@ -274,6 +315,19 @@ std::vector<Workload::Judgement> Workload::verify(Timer& timer, std::span<const 
     judgements.push_back(std::move(judgement));
   }
   return judgements;
+}
+
+void Workload::run_untimed(const Candidate& candidate, std::size_t position) const {
+  const std::uint64_t before = checksum();
+  harness_.reset(candidate.regions);
+  std::exception_ptr failure;
+  try {
+    candidate.run();
+  } catch (const LaunchFailure&) {
+    failure = std::current_exception();
+  }
+  if (checksum() != before) throw Fault(position, Outcome::out_of_bounds, stray_write);
+  if (failure) std::rethrow_exception(failure);
 }
 
 Trial Workload::trial(const Candidate& candidate) const {

@@ -1,8 +1,13 @@
 // One problem on the GPU: its inputs, the reference's outputs, and the means to run and judge candidates on them.
 #pragma once
 
+#include <cstdint>
+#include <functional>
 #include <list>
 #include <map>
+#include <span>
+#include <string>
+#include <string_view>
 #include <vector>
 
 #include "collector/gpu/guarded_memory.hpp"
@@ -31,7 +36,13 @@ class Workload {
   };
 
   /// The harness and the kernel must outlive the workload.
-  Workload(Harness& harness, const Kernel& kernel, ListedProblem problem);
+  /// A launcher stands in for the spec's launches. Each `draw` has other random inputs.
+  Workload(Harness& harness, const Kernel& kernel, ListedProblem problem, Launcher launcher = {},
+           std::uint64_t draw = 0);
+
+  /// Why the expected outputs could not tell a wrong result from a right one; empty if they can. `redraws` also
+  /// computes them from other inputs, which costs as much as a second workload.
+  std::string why_unverifiable(bool redraws) const;
 
   /// Throws CompileError or CudaError if the configuration cannot be loaded.
   Candidate candidate(const Configuration& configuration);
@@ -39,6 +50,8 @@ class Workload {
 
   /// Runs and times each once, from poisoned outputs, and checks them. Throws Fault.
   std::vector<Judgement> verify(Timer& timer, std::span<const Candidate> candidates);
+  /// Throws Fault, naming `position`, if the candidate writes what is not its own.
+  void run_untimed(const Candidate& candidate, std::size_t position) const;
   Trial trial(const Candidate& candidate) const;
 
   /// Of a prepared buffer, that of the default configuration.
@@ -59,15 +72,18 @@ class Workload {
   void fill(std::size_t argument, const GuardedMemory& memory) const;
   const std::map<std::size_t, GuardedMemory>& prepared_buffers();
   std::vector<CUdeviceptr> addresses(Candidate& candidate);
+  Candidate called(const std::function<void(const foretune::Candidate&)>& function);
   Candidate planned(const std::vector<LaunchSpec>& launches);
   void run_host_reference();
   void compute_expected();
   std::uint64_t checksum() const;
+  std::uint64_t checksum(std::span<const GuardedMemory* const> buffers) const;
   Judgement judge(const Candidate& candidate, const harness::Verdict& verdict) const;
 
   Harness& harness_;
   const Kernel& kernel_;
   ListedProblem problem_;
+  Launcher launcher_;
   Operand operand_;
   std::uint64_t seed_;
   Evaluator evaluator_;

@@ -1,7 +1,11 @@
 // The forms in which values cross between the collector and a worker.
 #pragma once
 
+#include <chrono>
+#include <cstdint>
+
 #include "collector/rig.hpp"
+#include "foretune/monitor.hpp"
 #include "kernels/compile/cubin.hpp"
 #include "predictor/base/bytes.hpp"
 #include "predictor/base/device_properties.hpp"
@@ -12,18 +16,12 @@ inline Document to_document(const RigSettings& settings) {
   return Document::table({{"gpu", settings.gpu},
                           {"cache", static_cast<int>(settings.cache)},
                           {"timeout_ms", settings.timeout.count()},
-                          {"use_events", settings.use_events},
-                          {"replay", settings.replay},
-                          {"replay_device", settings.replay_device}});
+                          {"use_events", settings.use_events}});
 }
 
 inline RigSettings settings_from_document(const Document& document) {
-  return {static_cast<int>(document["gpu"].integer()),
-          static_cast<CacheState>(document["cache"].integer()),
-          std::chrono::milliseconds(document["timeout_ms"].integer()),
-          document["use_events"].boolean(),
-          document["replay"].text(),
-          document["replay_device"].text()};
+  return {static_cast<int>(document["gpu"].integer()), static_cast<CacheState>(document["cache"].integer()),
+          std::chrono::milliseconds(document["timeout_ms"].integer()), document["use_events"].boolean()};
 }
 
 inline Document to_document(const RigIdentity& identity) {
@@ -33,6 +31,10 @@ inline Document to_document(const RigIdentity& identity) {
 
 inline RigIdentity identity_from_document(const Document& document) {
   return {device_from_document(document["device"]), document["timer"].text(), document["driver"].text()};
+}
+
+inline Document to_document(const Progress& progress) {
+  return Document::table({{"step", progress.step}, {"fraction", progress.fraction}, {"detail", progress.detail}});
 }
 
 inline Document to_document(const Measurement& measurement) {

@@ -13,7 +13,8 @@
 
 namespace foretune {
 
-Process::Process(const std::vector<std::string>& command, const std::vector<std::pair<int, int>>& descriptors) {
+Process::Process(const std::vector<std::string>& command, const std::vector<std::pair<int, int>>& descriptors,
+                 Interrupts interrupts) {
   std::vector<char*> words;
   words.reserve(command.size() + 1);
   for (const std::string& word : command) words.push_back(const_cast<char*>(word.c_str()));
@@ -24,6 +25,7 @@ Process::Process(const std::vector<std::string>& command, const std::vector<std:
   if (id_ > 0) return;
   // Only system calls from here on: another thread may have held a lock at the fork.
   ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+  if (interrupts == Interrupts::ignored) ::signal(SIGINT, SIG_IGN);
   for (const auto& [ours, its] : descriptors) {
     ::dup2(ours, its);
     ::fcntl(its, F_SETFD, 0);

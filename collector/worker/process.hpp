@@ -2,7 +2,9 @@
 
 #include <sys/types.h>
 
+#include <cstdint>
 #include <string>
+#include <utility>
 #include <vector>
 
 namespace foretune {
@@ -10,9 +12,13 @@ namespace foretune {
 /// A child process, started without a shell. It is killed when this is destroyed, or when its parent dies.
 class Process {
  public:
+  /// Ctrl-C reaches every process of a terminal's job. A worker that died of it would look like a crash.
+  enum class Interrupts : std::uint8_t { end_it, ignored };
+
   /// Each pair gives the child one of this process's descriptors under another number: {ours, its}.
   /// The first word is a path, or a name to look for on PATH. A program that cannot start ends with status 127.
-  explicit Process(const std::vector<std::string>& command, const std::vector<std::pair<int, int>>& descriptors = {});
+  explicit Process(const std::vector<std::string>& command, const std::vector<std::pair<int, int>>& descriptors = {},
+                   Interrupts interrupts = Interrupts::end_it);
   Process(const Process&) = delete;
   Process& operator=(const Process&) = delete;
   ~Process();

@@ -1,4 +1,6 @@
-#include <cstdlib>
+
+#include <chrono>
+#include <variant>
 
 #include "collector/repeats.hpp"
 #include "collector/worker/messages.hpp"
@@ -11,49 +13,30 @@ namespace {
 using Clock = std::chrono::steady_clock;
 constexpr std::chrono::milliseconds heartbeat_interval{50};
 
-Document failure(const char* kind, const std::exception& error) {
-  return Document::table({{"failure", kind}, {"message", error.what()}});
-}
-
 class Server {
  public:
+  explicit Server(RigMaker make_rig) : make_rig_(std::move(make_rig)) {}
+
   int run() {
     for (;;) {
       const auto received = channel_.receive(std::nullopt);
       const auto* request = std::get_if<Document>(&received);
-      if (request == nullptr || !channel_.send(answer(*request))) return 0;
+      if (request == nullptr ||
+          !channel_.send(answer_or_failure([&] { return perform((*request)["do"].text(), *request); })))
+        return 0;
     }
   }
 
  private:
-  Document answer(const Document& request) {
-    try {
-      return perform(request["do"].text(), request);
-    } catch (const Fault& fault) {
-      Document reply = failure("fault", fault);
-      reply.set("culprit", fault.culprit());
-      reply.set("outcome", static_cast<int>(fault.outcome()));
-      return reply;
-    } catch (const ProblemUnavailable& error) {
-      return failure("unavailable", error);
-    } catch (const InputError& error) {
-      return failure("input", error);
-    } catch (const std::exception& error) {
-      return failure("other", error);
-    }
-  }
-
   Document perform(const std::string& action, const Document& request) {
     if (action == "compile") return compile_unit(request);
     if (action == "measure") return measure(request);
     if (action == "load") kernel_ = Kernel::from_document(request["kernel"]);
     if (action == "prepare")
-      rig_->prepare({bind_problem(*kernel_.spec, request["problem"].record()), request["operand"].text()},
-                    request["pass"].integer());
+      rig_->prepare({bind_problem(*kernel_.spec, request["problem"].record()), request["operand"].text()});
+    if (action == "examine") return Document::table({{"reason", rig_->why_unverifiable()}});
     if (action != "open") return Document::table();
-    const RigSettings settings = settings_from_document(request["settings"]);
-    rig_ =
-        settings.replay.empty() ? gpu_rig(kernel_, settings, [this] { heartbeat(); }) : replay_rig(kernel_, settings);
+    rig_ = make_rig_(kernel_, settings_from_document(request["settings"]), [this] { heartbeat(); });
     return to_document(rig_->identity());
   }
 
@@ -74,7 +57,7 @@ class Server {
                             static_cast<std::size_t>(request["min_repeats"].integer()))) {
       results.push_back(to_document(result));
     }
-    return Document::table({{"results", std::move(results)}});
+    return Document::table({{"results", std::move(results)}, {"dropped_records", rig_->take_dropped_records()}});
   }
 
   void heartbeat() {
@@ -83,6 +66,7 @@ class Server {
     channel_.send({});
   }
 
+  RigMaker make_rig_;
   Channel channel_{Descriptor(worker_descriptor)};
   Kernel kernel_;
   std::unique_ptr<Rig> rig_;
@@ -91,6 +75,6 @@ class Server {
 
 }  // namespace
 
-int serve_as_worker() { return Server().run(); }
+int serve_as_worker(RigMaker make_rig) { return Server(std::move(make_rig)).run(); }
 
 }  // namespace foretune

@@ -1,10 +1,14 @@
 #include "collector/worker/worker.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include <array>
+#include <chrono>
+#include <variant>
+
+#include "datasets/shipped.hpp"
 
 namespace foretune {
 namespace {
@@ -16,6 +20,10 @@ std::pair<Descriptor, Descriptor> socket_pair() {
   if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
     throw Error("cannot make a socket: " + system_error_text());
   return {Descriptor(ends[0]), Descriptor(ends[1])};
+}
+
+Document failure(const char* kind, const std::exception& error) {
+  return Document::table({{"failure", kind}, {"message", error.what()}});
 }
 
 [[noreturn]] void throw_again(const Document& reply) {
@@ -32,14 +40,36 @@ std::pair<Descriptor, Descriptor> socket_pair() {
 
 }  // namespace
 
+WorkerCommand own_worker() { return {program_folder() / "foretune", "worker"}; }
+
+Document answer_or_failure(const std::function<Document()>& work) {
+  try {
+    return work();
+  } catch (const Fault& fault) {
+    Document reply = failure("fault", fault);
+    reply.set("culprit", fault.culprit());
+    reply.set("outcome", static_cast<int>(fault.outcome()));
+    return reply;
+  } catch (const ProblemUnavailable& error) {
+    return failure("unavailable", error);
+  } catch (const InputError& error) {
+    return failure("input", error);
+  } catch (const std::exception& error) {
+    return failure("other", error);
+  }
+}
+
 // What a kernel prints must not end up among the command's results.
 Worker::Worker(const WorkerCommand& command, std::pair<Descriptor, Descriptor> sockets)
-    : process_(command, {{sockets.second.get(), worker_descriptor}, {STDERR_FILENO, STDOUT_FILENO}}),
+    : process_(command, {{sockets.second.get(), worker_descriptor}, {STDERR_FILENO, STDOUT_FILENO}},
+               Process::Interrupts::ignored),
       channel_(std::move(sockets.first)) {
   const Descriptor theirs = std::move(sockets.second);  // closed now, or the worker's death would go unnoticed
 }
 
-Worker::Worker(const WorkerCommand& command, const Kernel& kernel) : Worker(command, socket_pair()) {
+Worker::Worker(const WorkerCommand& command) : Worker(command, socket_pair()) {}
+
+Worker::Worker(const WorkerCommand& command, const Kernel& kernel) : Worker(command) {
   try {
     call(Document::table({{"do", "load"}, {"kernel", kernel.to_document()}}), start_patience);
   } catch (const Fault& fault) {
@@ -47,7 +77,7 @@ Worker::Worker(const WorkerCommand& command, const Kernel& kernel) : Worker(comm
   }
 }
 
-Document Worker::call(const Document& request, std::chrono::milliseconds patience) {
+Document Worker::call(const Document& request, std::chrono::milliseconds patience, const Monitor& monitor) {
   channel_.send(request);
   for (;;) {
     auto received = channel_.receive(patience);
@@ -60,9 +90,16 @@ Document Worker::call(const Document& request, std::chrono::milliseconds patienc
                                : fmt::format("the worker ended with status {}", status));
     }
     auto& reply = std::get<Document>(received);
-    if (reply.is(Document::Type::null)) continue;  // a heartbeat
-    if (reply.find("failure") != nullptr) throw_again(reply);
-    return std::move(reply);
+    if (reply.is(Document::Type::null)) {  // a heartbeat
+      if (monitor.cancelled()) throw Cancelled();
+    } else if (const Document* note = reply.find("note")) {
+      monitor.note(note->text());
+    } else if (const Document* step = reply.find("step")) {
+      monitor.report({step->text(), reply["fraction"].real(), reply["detail"].text()});
+    } else {
+      if (reply.find("failure") != nullptr) throw_again(reply);
+      return std::move(reply);
+    }
   }
 }
 

@@ -2,30 +2,40 @@
 #pragma once
 
 #include <chrono>
+#include <functional>
 #include <memory>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "collector/rig.hpp"
 #include "collector/worker/channel.hpp"
 #include "collector/worker/process.hpp"
+#include "foretune/monitor.hpp"
 
 namespace foretune {
 
-/// The program and arguments that reach `serve_as_worker`.
+/// The program and its arguments.
 using WorkerCommand = std::vector<std::string>;
+/// `foretune worker`, which calls `serve_as_worker` with `gpu_rig`.
+WorkerCommand own_worker();
 
+using RigMaker = std::function<std::unique_ptr<Rig>(const Kernel&, const RigSettings&, std::function<void()>)>;
 /// The worker's side. Returns the exit status.
-int serve_as_worker();
+int serve_as_worker(RigMaker make_rig);
+/// What `work` returns, or what it throws in the form that `Worker::call` throws again.
+Document answer_or_failure(const std::function<Document()>& work);
 
 /// The collector's side.
 class Worker {
  public:
+  explicit Worker(const WorkerCommand& command);
+  /// One that has loaded the kernel.
   Worker(const WorkerCommand& command, const Kernel& kernel);
 
   /// Throws again what the worker threw. Throws Fault, with no culprit, if it dies or is silent for `patience`.
-  /// After a Fault the worker is of no more use.
-  Document call(const Document& request, std::chrono::milliseconds patience);
+  /// After a Fault the worker is of no more use. Its notes and progress go to `monitor`.
+  Document call(const Document& request, std::chrono::milliseconds patience, const Monitor& monitor = {});
 
  private:
   Worker(const WorkerCommand& command, std::pair<Descriptor, Descriptor> sockets);

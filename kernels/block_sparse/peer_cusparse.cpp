@@ -117,4 +117,6 @@ Peers block_sparse_peers(const PeerInputs& inputs) {
   return peers;
 }
 
+const bool has_block_sparse_peers = register_peers("block_sparse", block_sparse_peers);
+
 }  // namespace foretune

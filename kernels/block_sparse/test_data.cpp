@@ -1,7 +1,7 @@
 // Weights like those of block-pruned linear layers.
+#include "foretune/hook.hpp"
 #include "kernels/block_sparse/layout.hpp"
 #include "kernels/launch/elements.hpp"
-#include "kernels/own_hooks.hpp"
 #include "kernels/sampling.hpp"
 #include "kernels/sparse/pattern.hpp"
 

@@ -1,5 +1,5 @@
 // Draws the depthwise layers of sequence models, and batches of long signals under one filter.
-#include "kernels/own_hooks.hpp"
+#include "foretune/hook.hpp"
 #include "kernels/sampling.hpp"
 
 namespace foretune {

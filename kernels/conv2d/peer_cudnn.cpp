@@ -239,4 +239,6 @@ Peers conv2d_peers(const PeerInputs& inputs) {
   return {peers};
 }
 
+const bool has_conv2d_peers = register_peers("conv2d", conv2d_peers);
+
 }  // namespace foretune

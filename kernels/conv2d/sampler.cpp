@@ -3,8 +3,8 @@
 #include <cmath>
 
 #include "foretune/conv2d.hpp"
+#include "foretune/hook.hpp"
 #include "kernels/conv2d/fields.hpp"
-#include "kernels/own_hooks.hpp"
 #include "kernels/sampling.hpp"
 
 namespace foretune {

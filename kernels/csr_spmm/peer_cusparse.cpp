@@ -56,4 +56,6 @@ Peers csr_spmm_peers(const PeerInputs& inputs) {
   return peers;
 }
 
+const bool has_csr_spmm_peers = register_peers("csr_spmm", csr_spmm_peers);
+
 }  // namespace foretune

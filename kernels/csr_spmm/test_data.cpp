@@ -1,9 +1,9 @@
 // Matrices to measure with: a user's file, or made-up ones like pruned layers and graphs.
 #include "foretune/csr_spmm.hpp"
 #include "foretune/error.hpp"
+#include "foretune/hook.hpp"
 #include "kernels/csr_spmm/layout.hpp"
 #include "kernels/launch/elements.hpp"
-#include "kernels/own_hooks.hpp"
 #include "kernels/sampling.hpp"
 #include "kernels/sparse/pattern.hpp"
 #include "predictor/base/text.hpp"

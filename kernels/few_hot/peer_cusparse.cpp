@@ -39,4 +39,6 @@ Peers few_hot_peers(const PeerInputs& inputs) {
   return peers;
 }
 
+const bool has_few_hot_peers = register_peers("few_hot", few_hot_peers);
+
 }  // namespace foretune

@@ -1,5 +1,5 @@
 // Batches like those of word lattices, bags of n-grams and recommendation features.
-#include "kernels/own_hooks.hpp"
+#include "foretune/hook.hpp"
 #include "kernels/sampling.hpp"
 #include "kernels/sparse/pattern.hpp"
 

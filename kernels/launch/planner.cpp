@@ -1,6 +1,7 @@
 #include "kernels/launch/planner.hpp"
 
-#include <utility>
+#include <algorithm>
+
 #include "kernels/launch/parameters.hpp"
 #include "predictor/base/text.hpp"
 #include "predictor/choice_details.hpp"
@@ -16,8 +17,12 @@ void list_buffers(const Evaluator& evaluator, PlannedCall& call) {
   for (std::size_t i = 0; i < arguments.size(); ++i) {
     const BufferArgument* buffer = arguments[i].buffer();
     if (buffer == nullptr || !is_launched_with(evaluator.spec(), i)) continue;
-    const PlannedCall::Buffer entry{i, buffer->role, buffer_bytes(arguments[i], evaluator),
-                                    static_cast<std::size_t>(evaluator.integer(buffer->offset))};
+    const PlannedCall::Buffer entry{i,
+                                    buffer->role,
+                                    buffer_bytes(arguments[i], evaluator),
+                                    static_cast<std::size_t>(evaluator.integer(buffer->offset)),
+                                    evaluator.element_type(buffer->type),
+                                    static_cast<std::size_t>(evaluator.integer(buffer->alignment))};
     if (!buffer->is_scratch()) {
       call.passed.push_back(entry);
     } else if (entry.bytes > 0) {

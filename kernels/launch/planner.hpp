@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "foretune/predictor.hpp"
@@ -17,6 +18,8 @@ struct PlannedCall {
     std::size_t bytes;
     /// For workspace and counters.
     std::size_t offset;
+    ElementType type;
+    std::size_t alignment;
   };
 
   Choice choice;

@@ -1,10 +1,9 @@
-#include "foretune/runner.hpp"
-
-#include <atomic>
-#include <list>
+#include <algorithm>
+#include <filesystem>
 #include <map>
 #include <mutex>
 
+#include "foretune/runner.hpp"
 #include "kernels/launch/planner.hpp"
 #include "kernels/launch/scratch.hpp"
 #include "kernels/launch/trial.hpp"
@@ -13,6 +12,9 @@
 
 namespace foretune {
 namespace {
+
+// The widest load that a thread can make.
+constexpr std::size_t widest_alignment = 16;
 
 // What one context keeps for as long as the runner lives: graphs may hold its functions and memory.
 struct Context {
@@ -148,6 +150,30 @@ void Runner::launch(std::span<const Field> problem, const Record& pinned, std::s
     call = binding->call(problem, pinned);
   }
   binding->enqueue(spec, *call, buffers, stream);
+}
+
+void Runner::launch_checked(std::span<const Field> problem, std::span<const TypedBuffer> buffers, Stream stream) const {
+  const auto call = state_->binding()->call(problem, {});
+  thread_local std::vector<const void*> addresses;
+  addresses.clear();
+  for (const TypedBuffer& given : buffers) addresses.push_back(given.address);
+  for (std::size_t i = 0; buffers.size() == call->passed.size() && i < buffers.size(); ++i) {
+    const PlannedCall::Buffer& wanted = call->passed[i];
+    const auto elements = static_cast<std::int64_t>(wanted.bytes / size_of(wanted.type));
+    const auto refusal = [&](const auto&... cause) {
+      return InputError(concat(state_->spec().name, ": ", state_->spec().arguments[wanted.argument].name, cause...));
+    };
+    if (elements == 0 || buffers[i].address == nullptr) continue;
+    if (buffers[i].type != to_string(wanted.type) || buffers[i].elements < elements) {
+      throw refusal(" has ", buffers[i].elements, " elements of ", buffers[i].type, ", but this problem needs ",
+                    elements, " of ", to_string(wanted.type));
+    }
+    if (const std::size_t alignment = std::clamp<std::size_t>(wanted.alignment, 1, widest_alignment);
+        address_of(buffers[i].address) % alignment != 0)
+      throw refusal(" does not start at a multiple of ", alignment,
+                    " bytes; copy it, or give it an 'alignment' in the spec and tune again");
+  }
+  launch(problem, addresses, stream);
 }
 
 Choice Runner::prepare(std::span<const Field> problem, const Record& pinned) const {

@@ -1,5 +1,5 @@
 // Draws decoding steps of language and translation models.
-#include "kernels/own_hooks.hpp"
+#include "foretune/hook.hpp"
 #include "kernels/sampling.hpp"
 
 namespace foretune {

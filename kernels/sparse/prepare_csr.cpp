@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "foretune/error.hpp"
-#include "kernels/own_hooks.hpp"
+#include "foretune/hook.hpp"
 #include "kernels/sparse/pattern.hpp"
 
 namespace foretune {

@@ -20,4 +20,6 @@ Peers sparse24_peers(const PeerInputs& inputs) {
   return peers;
 }
 
+const bool has_sparse24_gemm_peers = register_peers("sparse24_gemm", sparse24_peers);
+
 }  // namespace foretune

@@ -1,5 +1,5 @@
 // Draws linear layers like those of Transformers.
-#include "kernels/own_hooks.hpp"
+#include "foretune/hook.hpp"
 #include "kernels/sampling.hpp"
 
 namespace foretune {

@@ -83,4 +83,6 @@ Peers sparse_conv3d_peers(const PeerInputs& inputs) {
   return {{{"gather + cuBLAS + scatter", run}}, mapping_us(inputs)};
 }
 
+const bool has_sparse_conv3d_peers = register_peers("sparse_conv3d", sparse_conv3d_peers);
+
 }  // namespace foretune

@@ -2,7 +2,7 @@
 #include <map>
 
 #include "foretune/error.hpp"
-#include "kernels/own_hooks.hpp"
+#include "foretune/hook.hpp"
 #include "kernels/sampling.hpp"
 #include "kernels/sparse_conv3d/scenes.hpp"
 #include "predictor/base/text.hpp"

@@ -1,7 +1,7 @@
 // Layers to measure with: those of a generated network, those with a file's pattern, or else random ones.
 #include <numeric>
 
-#include "kernels/own_hooks.hpp"
+#include "foretune/hook.hpp"
 #include "kernels/sampling.hpp"
 #include "kernels/sparse/pattern.hpp"
 #include "kernels/sparse_dnn/arrange.hpp"

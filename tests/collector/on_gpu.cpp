@@ -1,3 +1,6 @@
+#include <filesystem>
+#include <map>
+
 #include "datasets/store/store.hpp"
 #include "tests/support/command.hpp"
 #include "tests/support/gpu.hpp"
@@ -60,6 +63,35 @@ TEST_CASE("a kernel that works in place is verified, also past 2^31 elements", "
       {"collect", spec, "--db", folder / "a.db", "--problems", folder.write("list", "count\n1000\n2147483700\n")});
   CHECK(report["outcomes"]["ok"].integer() == 3);
   CHECK(report["outcomes"]["wrong_result"].integer() == 1);
+}
+
+TEST_CASE("a reference against which anything would pass stops the sweep, unless the spec means it", "[gpu]") {
+  require_gpu();
+  const auto [statement, role, reason] = GENERATE(table<std::string, std::string, std::string>(
+      {{"y[i] = x[i] * filter[i % 9]", "out", "writes 0 to every element of y"},
+       {"y[i] = i + x[i] * filter[i % 9]", "out", "the same y whatever the inputs"},
+       {"y[i] += x[i] * filter[i % 9]", "inout", "leaves y unchanged"}}));
+  const Folder folder;
+  folder.write("blur.cu", concat(R"(__constant__ float filter[9];
+    extern "C" __global__ void blur(const float* x, float* y, int count) {
+      if (const int i = blockIdx.x * THREADS + threadIdx.x; i < count) )",
+                                 statement, ";\n}"));
+  const auto collect = [&, role = role](const char* more) {
+    const std::string spec = folder.write("blur.toml", concat(R"toml(name = "blur"
+      source = "blur.cu"
+      problem.count = { min = 100, max = 10000 }
+      parameters.THREADS = [64, 128]
+      default.THREADS = 64
+      launch = { grid = ["ceil_div(count, THREADS)"], block = ["THREADS"] }
+      [arguments]
+      x = { type = "fp32", size = "count" }
+      y = { type = "fp32", size = "count", role = ")toml",
+                                                              role, '"', more, " }\ncount = \"int32\""));
+    return Words{"collect", spec, "--db", folder / "a.db", "--samples", "5"};
+  };
+  CHECK_THAT(complaint_of(collect("")), contains(reason));
+  CHECK(results_in(folder / "a.db").empty());
+  CHECK(json_of(collect(", constant = true"))["outcomes"]["ok"].integer() == 10);
 }
 
 TEST_CASE("a new comment costs no measurement, and changed code is measured again", "[gpu]") {

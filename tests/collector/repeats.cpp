@@ -1,5 +1,6 @@
-#include "collector/repeats.hpp"
+#include <cmath>
 
+#include "collector/repeats.hpp"
 #include "tests/support/testing.hpp"
 
 namespace foretune::testing {
@@ -9,7 +10,9 @@ namespace {
 class FakeRig final : public Rig {
  public:
   RigIdentity identity() const override { return {}; }
-  void prepare(const ListedProblem& /*problem*/, std::int64_t /*pass*/) override {}
+  void prepare(const ListedProblem& /*problem*/) override {}
+  std::string why_unverifiable() override { return {}; }
+  std::size_t take_dropped_records() override { return 0; }
 
   std::vector<Measurement> verify(std::span<const Configuration> candidates) override {
     order.assign(candidates.begin(), candidates.end());

@@ -1,4 +1,7 @@
-// The collector, its worker and the store, driven by recorded measurements instead of a GPU.
+// The collector and the store, driven by recorded measurements instead of a GPU.
+
+#include <bit>
+#include <chrono>
 #include <csignal>
 #include <list>
 #include <thread>
@@ -42,7 +45,7 @@ TEST_CASE("a sweep stores every valid configuration, and test problems twice") {
   CHECK(again["sweeps_found_complete"].integer() == 24);
 }
 
-TEST_CASE("each fault is recorded against its own candidate, and that one is never predicted") {
+TEST_CASE("a configuration that failed anywhere is never predicted") {
   const std::vector<Outcome> faults = {Outcome::crash,         Outcome::timeout,
                                        Outcome::out_of_bounds, Outcome::incomplete_output,
                                        Outcome::nan_output,    Outcome::compile_error};
@@ -58,7 +61,7 @@ TEST_CASE("each fault is recorded against its own candidate, and that one is nev
                          if (named("rows") != first_rows) return Measurement{Outcome::ok, 0.5, 1};
                          return Measurement{faults[std::countr_zero(static_cast<unsigned>(named("THREADS") / 32))]};
                        }});
-  json_of(replay.collect() + Words{"--timeout", "300ms"});
+  json_of(replay.collect());
   CHECK(replay.is_whole());
 
   const std::string model = replay.folder / "m.ftm";

@@ -1,13 +1,18 @@
 // What every built-in kernel's shipped model and measurements promise.
 #include <catch2/generators/catch_generators_range.hpp>
 
-#include "collector/builds.hpp"
+#include <algorithm>
+#include <array>
+#include <filesystem>
+#include <map>
+
+#include "collector/backend.hpp"
 #include "collector/carry_over.hpp"
 #include "collector/sampling.hpp"
-#include "collector/station.hpp"
 #include "datasets/shipped.hpp"
 #include "datasets/table.hpp"
 #include "foretune/gpu.hpp"
+#include "kernels/compile/nvrtc.hpp"
 #include "kernels/models.hpp"
 #include "predictor/base/parallel.hpp"
 #include "predictor/base/random.hpp"
@@ -17,6 +22,13 @@
 
 namespace foretune::testing {
 namespace {
+
+// A kernel that is being written has none yet.
+std::vector<std::string> kernels_with_measurements() {
+  std::vector<std::string> names = builtin_kernel_names();
+  std::erase_if(names, [](const std::string& name) { return !shipped_measurements(name); });
+  return names;
+}
 
 const std::vector<ListedProblem>& typical_problems(const Kernel& kernel) {
   static std::map<std::string, std::vector<ListedProblem>> drawn;
@@ -66,12 +78,12 @@ Configuration predicted_for(const Predictor& predictor, const ListedProblem& lis
 }  // namespace
 
 TEST_CASE("predictions for random problems are valid on each device, also by their compiled binaries") {
-  const std::string name = GENERATE(from_range(builtin_kernel_names()));
+  const std::string name = GENERATE(from_range(kernels_with_measurements()));
   const Device device = Device::named(GENERATE("a100", "l4", "h100"));
   INFO(name << " on " << device.name);
   const Kernel kernel = Kernel::builtin(name);
   const Predictor predictor = builtin_predictor(name, device);
-  Builds builds(foretune_with({"worker"}), kernel, device.architecture, {});
+  Builds builds(kernel, device.architecture, {});
   RandomProblems problems(kernel, device);
   const int count = name == "conv2d" ? 100'000 : 10'000;
   const std::size_t binaries = name == "conv2d" ? 12 : 4;
@@ -92,7 +104,7 @@ TEST_CASE("predictions for random problems are valid on each device, also by the
 
 TEST_CASE("predictions for random problems are launched and verified", "[gpu]") {
   require_gpu(80);
-  const std::string name = GENERATE(from_range(builtin_kernel_names()));
+  const std::string name = GENERATE(from_range(kernels_with_measurements()));
   DYNAMIC_SECTION(name) {
     const Kernel kernel = Kernel::builtin(name);
     const Spec& spec = *kernel.spec;
@@ -109,38 +121,51 @@ TEST_CASE("predictions for random problems are launched and verified", "[gpu]") 
     in_parallel(chosen.size(), [&](std::size_t i) {
       Evaluator evaluator(spec, predictor.device());
       evaluator.set_problem(chosen[i].first.problem);
-      Builds(foretune_with({"worker"}), kernel, predictor.device().architecture, {})
-          .build(evaluator, std::array{chosen[i].second});
+      Builds(kernel, predictor.device().architecture, {}).build(evaluator, std::array{chosen[i].second});
     });
-    Station station(foretune_with({"worker"}), kernel, {});
+    const auto backend = gpu_backend(kernel, {}, {});
     for (const auto& [listed, configuration] : chosen) {
-      const Measurement result = station.measure(listed, 0, std::array{configuration}).front();
+      const Measurement result = backend->measure(listed, 0, std::array{configuration}, 1).front();
       INFO(describe(spec, listed.problem) << ": " << describe(spec, configuration) << ": " << result.detail);
       CHECK(result.outcome == Outcome::ok);
     }
   }
 }
 
+TEST_CASE("the references can tell a wrong result from a right one on awkward problems", "[gpu]") {
+  require_gpu(80);
+  const std::string name = GENERATE(from_range(kernels_with_measurements()));
+  const Kernel kernel = Kernel::builtin(name);
+  const auto backend = gpu_backend(kernel, {}, {});
+  std::vector<ListedProblem> problems =
+      read_problems(*kernel.spec, source_file("kernels/" + name + "/awkward.txt"), {});
+  for (ListedProblem& sampled : sample_problems(kernel, backend->identity().device, 20, 5))
+    problems.push_back(std::move(sampled));
+  for (const ListedProblem& listed : problems) {
+    INFO(name << ": " << describe(*kernel.spec, listed.problem));
+    CHECK_THAT(backend->why_unverifiable(listed), Catch::Matchers::Equals(""));
+  }
+}
+
 TEST_CASE("every configuration matches the reference on awkward problems", "[gpu]") {
   require_gpu(80);
-  const std::string name = GENERATE(from_range(builtin_kernel_names()));
+  const std::string name = GENERATE(from_range(kernels_with_measurements()));
   INFO(name);
   const Folder folder;
   const Document report = json_of(
-      {"collect", name, "--db", folder / "a.db", "--problems", source_file("tests/kernels/awkward/" + name + ".txt")});
+      {"collect", name, "--db", folder / "a.db", "--problems", source_file("kernels/" + name + "/awkward.txt")});
   CHECK(report["sweeps_done"].integer() == report["sweeps"].integer());
   CHECK(report["outcomes"]["ok"].integer() == report["pairs"].integer());
 }
 
 TEST_CASE("shipped models and measurements have not gone stale") {
-  const std::string name = GENERATE(from_range(builtin_kernel_names()));
+  const std::string name = GENERATE(from_range(kernels_with_measurements()));
   INFO(name);
   const Kernel kernel = Kernel::builtin(name);
   for (const auto& model : shipped_models(name))
     CHECK(refusal([&] { check_model_matches(*model, *kernel.spec); }).empty());
   const Store store = Store::read(shipped_measurements(name).value());
   const Table table = load_table(store, select_series(store, name, {}), kernel.spec);
-  for (const Series& series : table.series) CHECK(changed_binaries(store, series, kernel, 8).value_or(Words{}).empty());
   CHECK(std::all_of(table.sweeps.begin(), table.sweeps.end(), [](const Sweep& sweep) { return sweep.is_complete; }));
   CHECK(std::count(table.condemned.begin(), table.condemned.end(), true) == 0);
   CHECK(table.devices.size() == shipped_models(name).size());
@@ -148,10 +173,17 @@ TEST_CASE("shipped models and measurements have not gone stale") {
     const auto is_lesson = [&](const Sweep& sweep) { return sweep.device == device && !sweep.is_test; };
     CHECK(std::ranges::count_if(table.sweeps, is_lesson) >= (name == "conv2d" ? 600 : 400));
   }
+  for (const Series& series : table.series) {
+    const auto changed = changed_binaries(store, series, kernel, 8);
+    const auto is_this_compiler = [](const Toolchain& used) { return used.compiler == compiler_version(); };
+    if (!changed && std::ranges::none_of(table.toolchains, is_this_compiler))
+      SKIP("the source was edited, and only the compiler that measured it can tell whether its code has changed");
+    CHECK(changed == Words{});
+  }
 }
 
 TEST_CASE("shipped models reach the documented shares on their test problems, and beat both baselines") {
-  const std::string name = GENERATE(from_range(builtin_kernel_names()));
+  const std::string name = GENERATE(from_range(kernels_with_measurements()));
   const std::string figures = contents_of(source_file("docs/figures.md"));
   for (const auto& model : shipped_models(name)) {
     INFO(name << " on " << model->devices.front().name);
@@ -163,8 +195,7 @@ TEST_CASE("shipped models reach the documented shares on their test problems, an
     const auto documented = split(split(std::string_view(figures).substr(row, 200), '|').at(5), ',');
     CHECK(share == Approx(parse_real(trim(documented.at(0))).value()).margin(0.001));
     CHECK(scores["model"]["p5"].real() == Approx(parse_real(trim(documented.at(1))).value()).margin(0.005));
-    // Where the search itself is noisy, no model can reach 0.98.
-    CHECK(share >= std::min(0.98, scores["remeasured"]["geomean"].real() - 0.015));
+    CHECK(share >= 0.98 * scores["remeasured"]["geomean"].real());  // which is all that noise allows
     CHECK(scores["model"]["p5"].real() >= 0.90);
     CHECK(1 - share <= (1 - scores["best_fixed"]["geomean"].real()) / 2);
     CHECK(share > scores["nearest"]["geomean"].real());

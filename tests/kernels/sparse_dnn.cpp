@@ -3,11 +3,11 @@
 #include <cmath>
 #include <numeric>
 
-#include "cli/network_files.hpp"
 #include "kernels/sparse/pattern.hpp"
 #include "kernels/sparse_dnn/arrange.hpp"
 #include "tests/support/command.hpp"
 #include "tests/support/gpu.hpp"
+#include "tuner/network_files.hpp"
 
 namespace foretune::testing {
 namespace {
@@ -114,7 +114,8 @@ TEST_CASE("the generator makes the challenge's 120 layers, byte for byte") {
 
 TEST_CASE("the plain version finds the true categories of the real inputs") {
   const Folder folder;
-  CHECK(json_of(real_network(folder) + Words{"--reference"})["survivors"].integer() == 19);
+  const Words command = real_network(folder);  // which skips the test without the data, and so stands outside CHECK
+  CHECK(json_of(command + Words{"--reference"})["survivors"].integer() == 19);
   CHECK(contents_of(folder / "rows").starts_with("287\n295\n386\n"));
   CHECK(run(real_network(folder) + Words{"--reference", "--depth", "3"}).status == 1);
 }

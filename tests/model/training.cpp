@@ -85,13 +85,15 @@ TEST_CASE("test problems are never trained on, and their second sweep is scored"
   CHECK(scores["remeasured"]["geomean"].real() == 1);
 }
 
-TEST_CASE("a killed training leaves the old model intact") {
+TEST_CASE("a training that is killed while it writes its model leaves the old one intact") {
   const Training training({.problems = 30});
   json_of(training.train("m.ftm", 10));
   const std::string before = contents_of(training.folder / "m.ftm");
-  Running again(foretune_with(training.train("m.ftm", 1'000'000)));
-  std::this_thread::sleep_for(std::chrono::seconds(2));
-  CHECK(again.kill(SIGKILL).status == 128 + SIGKILL);
+  // A limit on the size of files kills the process in the middle of the write.
+  const Finished killed = Running(Words{"sh", "-c", "ulimit -c 0; ulimit -f 4; exec \"$@\"", "sh"} +
+                                  foretune_with(training.train("m.ftm", 20)))
+                              .wait();
+  CHECK_THAT(killed.err, contains(concat("signal ", SIGXFSZ)));
   CHECK(contents_of(training.folder / "m.ftm") == before);
 }
 

@@ -123,6 +123,33 @@ TEST_CASE("devices are matched by their properties, not their names") {
   CHECK_THAT(refusal([] { Device::named("h20O"); }), contains("h200"));
 }
 
+TEST_CASE("a card that is not listed borrows no other card's bandwidth, and matches its own model") {
+  struct Properties {
+    const char* name;
+    int major, minor, multiProcessorCount, l2CacheSize;
+    std::size_t sharedMemPerBlockOptin = 163 << 10, sharedMemPerMultiprocessor = 164 << 10;
+    int maxThreadsPerMultiProcessor = 2048, maxBlocksPerMultiProcessor = 32, maxThreadsPerBlock = 1024,
+        regsPerMultiprocessor = 65536;
+  };
+  struct WithMemoryClock : Properties {
+    int memoryClockRate = 1'215'000, memoryBusWidth = 5120;
+  };
+  CHECK(Device::from_properties(Properties{"NVIDIA Unheard Of", 12, 0, 170, 96 << 20}).bandwidth_gb_per_s == 0);
+  CHECK(Device::from_properties(Properties{"NVIDIA A100-SXM4-80GB", 8, 0, 108, 40 << 20}) == Device::named("a100"));
+
+  const Properties unlisted{"NVIDIA A100-SXM4-39GB", 8, 0, 108, 40 << 20};
+  const Device measured = Device::from_properties(WithMemoryClock{unlisted});
+  CHECK(measured.bandwidth_gb_per_s == 1555);
+  CHECK(Device::from_properties(unlisted).same_hardware(measured));
+  CHECK_FALSE(Device::from_properties(unlisted).same_hardware(Device::named("a100")));
+  const auto model = untrained_model(toy_spec());
+  model->devices = {Device::named("a100"), measured};
+  model->winners.resize(2);
+  const Predictor predictor(model, Device::from_properties(unlisted));
+  CHECK(predictor.model_device() == measured);
+  CHECK(predictor.device() == measured);
+}
+
 TEST_CASE("every prediction obeys every rule, and a wide beam is exactly the valid configurations") {
   const auto seed = GENERATE(1U, 2U, 3U, 4U, 5U, 6U);
   Random random(seed);

@@ -1,16 +1,26 @@
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <initializer_list>
 #include <memory>
 #include <span>
 #include <string_view>
+#include <vector>
 
 #include "foretune/gpu.hpp"
 
 namespace foretune {
 
 struct Kernel;
+
+/// An array on the GPU, with what `Runner::launch_checked` compares with the spec.
+struct TypedBuffer {
+  const void* address = nullptr;
+  /// As a spec names it, such as "fp32".
+  std::string_view type;
+  std::int64_t elements = 0;
+};
 
 /// Predicts, compiles and launches one kernel, on the GPU of the calling thread's current context.
 /// Safe to share between threads, and to call while the stream is being captured into a graph. Copies share all state.
@@ -32,6 +42,10 @@ class Runner {
   /// The same, with some parameters pinned.
   void launch(std::span<const Field> problem, const Record& pinned, std::span<const void* const> buffers,
               Stream stream) const;
+
+  /// The same, but throws InputError if a buffer has another type than the spec's, is too small, or is less aligned
+  /// than those that were verified.
+  void launch_checked(std::span<const Field> problem, std::span<const TypedBuffer> buffers, Stream stream) const;
 
   /// Compiles and loads what `launch` would need, and returns what it would launch.
   Choice prepare(std::span<const Field> problem, const Record& pinned = {}) const;

@@ -1,0 +1,113 @@
+// A rig in a worker process. When a candidate takes the worker down, another is started and goes on with the rest.
+#include <fmt/format.h>
+
+#include <chrono>
+
+#include "collector/backend.hpp"
+#include "collector/repeats.hpp"
+#include "collector/worker/messages.hpp"
+#include "kernels/compile/nvrtc.hpp"
+
+namespace foretune {
+namespace {
+
+using namespace std::chrono_literals;
+
+// For starting the GPU, and for a reference, which may be slow.
+constexpr auto setup_patience = 10min;
+// A worker times hangs out by itself, and is silent only while it loads code or runs a preparer.
+constexpr auto grace = 2min;
+
+class GpuBackend final : public Backend {
+ public:
+  GpuBackend(Kernel kernel, const RigSettings& settings, const BuildSettings& builds)
+      : Backend(std::move(kernel)), settings_(settings), command_(builds.worker) {
+    const RigIdentity rig = start();
+    identity_ = {rig.device, settings.cache, rig.timer, {compiler_version(), rig.driver}, kernel_.source_hash()};
+    builds_.emplace(kernel_, rig.device.architecture, builds);
+  }
+
+  std::vector<BuiltCandidate> build(Evaluator& evaluator, std::span<const Configuration> candidates) override {
+    return builds_->build(evaluator, candidates);
+  }
+
+  void build_ahead(std::span<const ProblemAndConfiguration> pairs) override {
+    builds_->build_ahead(identity_.device, pairs);
+  }
+
+  std::string why_unverifiable(const ListedProblem& problem) override {
+    prepare(problem);
+    return set_up(problem, Document::table({{"do", "examine"}}))["reason"].text();
+  }
+
+  std::vector<Measurement> measure(const ListedProblem& problem, std::int64_t pass,
+                                   std::span<const Configuration> candidates, std::size_t min_repeats) override {
+    const std::uint64_t seed = order_seed(*kernel_.spec, problem.problem, pass);
+    return measure_despite_faults(candidates, [&](std::span<const Configuration> some) {
+      prepare(problem);
+      try {
+        return attempt(some, seed, min_repeats);
+      } catch (const Fault&) {
+        worker_.reset();
+        throw;
+      }
+    });
+  }
+
+ private:
+  RigIdentity start() {
+    prepared_.reset();
+    worker_.emplace(command_, kernel_);
+    return identity_from_document(
+        worker_->call(Document::table({{"do", "open"}, {"settings", to_document(settings_)}}), setup_patience));
+  }
+
+  // No candidate is to blame for a fault here.
+  Document set_up(const ListedProblem& problem, const Document& request) {
+    try {
+      return worker_->call(request, setup_patience);
+    } catch (const Fault& fault) {
+      worker_.reset();
+      throw Error(fmt::format("preparing {} or computing its reference failed: {}",
+                              describe(*kernel_.spec, problem.problem), fault.what()));
+    }
+  }
+
+  void prepare(const ListedProblem& problem) {
+    if (!worker_) start();
+    if (prepared_ == problem.problem) return;
+    prepared_.reset();
+    set_up(problem, Document::table({{"do", "prepare"},
+                                     {"problem", to_record(*kernel_.spec, problem.problem)},
+                                     {"operand", problem.operand}}));
+    prepared_ = problem.problem;
+  }
+
+  std::vector<Measurement> attempt(std::span<const Configuration> candidates, std::uint64_t seed,
+                                   std::size_t min_repeats) {
+    Document::Array packed;
+    for (const Configuration& candidate : candidates) packed.emplace_back(bytes_of(candidate));
+    const Document reply = worker_->call(
+        Document::table(
+            {{"do", "measure"}, {"candidates", std::move(packed)}, {"seed", seed}, {"min_repeats", min_repeats}}),
+        settings_.timeout + grace);
+    dropped_records_ += static_cast<std::size_t>(reply["dropped_records"].integer());
+    std::vector<Measurement> results;
+    for (const Document& result : reply["results"].items()) results.push_back(measurement_from_document(result));
+    return results;
+  }
+
+  RigSettings settings_;
+  WorkerCommand command_;
+  std::optional<Builds> builds_;
+  std::optional<Worker> worker_;
+  std::optional<Problem> prepared_;
+};
+
+}  // namespace
+
+std::unique_ptr<Backend> gpu_backend(Kernel kernel, const RigSettings& settings, const BuildSettings& builds) {
+  return std::make_unique<GpuBackend>(std::move(kernel), settings, builds);
+}
+
+}  // namespace foretune

@@ -1,0 +1,66 @@
+#include <map>
+
+#include "collector/backend.hpp"
+
+namespace foretune {
+namespace {
+
+class ReplayBackend final : public Backend {
+ public:
+  ReplayBackend(Kernel kernel, Store store, const Series& series)
+      : Backend(std::move(kernel)), store_(std::move(store)), recording_{store_.origin(), {}} {
+    const Spec& spec = *kernel_.spec;
+    identity_ = {series.device,
+                 series.cache == "warm" ? CacheState::warm : CacheState::cold,
+                 series.timer,
+                 {"replay", "replay"},
+                 kernel_.sources.empty() ? series.source_hash : kernel_.source_hash()};
+    Evaluator evaluator(spec, series.device);
+    for (const auto& [id, record] : store_.configurations(series.kernel_id)) {
+      if (const auto configuration = evaluator.bind(record)) configurations_[id] = *configuration;
+    }
+    const auto problems = store_.problems(series.kernel_id);
+    for (const StoredSweep& sweep : store_.sweeps(series.id)) {
+      const StoredProblem& stored = problems.at(sweep.problem_id);
+      const ListedProblem listed{bind_problem(spec, stored.fields), stored.operand, recording_.file};
+      sweeps_[{listed.problem, sweep.pass}] = sweep.id;
+      if (sweep.pass == 0) recording_.tasks.push_back({listed, stored.is_test});
+    }
+  }
+
+  const Recording* recording() const override { return &recording_; }
+
+  std::vector<Measurement> measure(const ListedProblem& problem, std::int64_t pass,
+                                   std::span<const Configuration> candidates, std::size_t /*min_repeats*/) override {
+    const auto sweep = sweeps_.find({problem.problem, pass});
+    if (sweep == sweeps_.end()) throw ProblemUnavailable("the recording has no such sweep");
+    std::map<Configuration, Measurement> recorded;
+    for (StoredMeasurement& row : store_.measurements(sweep->second)) {
+      if (configurations_.contains(row.configuration_id))
+        recorded[configurations_[row.configuration_id]] = std::move(row.measurement);
+    }
+    std::vector<Measurement> results;
+    for (const Configuration& candidate : candidates)
+      results.push_back(
+          recorded.try_emplace(candidate, Measurement{Outcome::failed, 0, 0, "not recorded"}).first->second);
+    return results;
+  }
+
+ private:
+  Store store_;
+  Recording recording_;
+  std::map<Id, Configuration> configurations_;
+  std::map<std::pair<Problem, std::int64_t>, Id> sweeps_;
+};
+
+}  // namespace
+
+std::unique_ptr<Backend> replay_backend(const std::string& file, const std::string& name, std::optional<Kernel> kernel,
+                                        const TableSelection& selection) {
+  Store store = Store::read(file);
+  const Series series = select_series(store, name, selection).front();
+  return std::make_unique<ReplayBackend>(std::move(kernel).value_or(Kernel{series.spec, {}, {}}), std::move(store),
+                                         series);
+}
+
+}  // namespace foretune

@@ -1,0 +1,215 @@
+#include "tuner/comparison.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "predictor/base/text.hpp"
+#include "predictor/model.hpp"
+#include "tuner/baselines.hpp"
+
+namespace foretune::tuner {
+namespace {
+
+// How deep to look for a choice that an imported table has a time for.
+constexpr std::size_t imported_depth = 4096;
+constexpr std::size_t min_baseline_problems = 20;
+
+struct Mark {
+  std::optional<double> share;
+  bool is_exact = false;
+  double parameter_accuracy = 0;
+};
+
+// `choice` is empty if there was none. That, or one with no time, scores as the slowest.
+Mark mark(const Table& table, const std::vector<Timing>& timings, std::uint32_t winner, const Configuration& choice) {
+  Mark result;
+  const Configuration& best = table.configurations[winner];
+  std::size_t right = 0;
+  for (std::size_t i = 0; i < choice.size(); ++i) right += best[i] != absent && best[i] == choice[i] ? 1 : 0;
+  result.is_exact = choice == best;
+  const auto applicable = std::count_if(best.begin(), best.end(), [](std::uint16_t value) { return value != absent; });
+  result.parameter_accuracy = applicable == 0 ? 1 : static_cast<double>(right) / static_cast<double>(applicable);
+  if (timings.empty()) return result;
+  const auto position = table.find(choice);
+  const auto slowest = std::max_element(timings.begin(), timings.end(),
+                                        [](const Timing& a, const Timing& b) { return a.time_us < b.time_us; });
+  result.share = double{fastest(timings).time_us} /
+                 (position ? time_of(timings, *position) : std::nullopt).value_or(slowest->time_us);
+  return result;
+}
+
+Score score_of(const std::vector<Mark>& marks) {
+  Score score;
+  std::vector<double> shares;
+  for (const Mark& each : marks) {
+    if (each.share) shares.push_back(*each.share);
+    score.exact += each.is_exact ? 1 : 0;
+    score.parameter_accuracy += each.parameter_accuracy;
+  }
+  score.exact /= static_cast<double>(marks.size());
+  score.parameter_accuracy /= static_cast<double>(marks.size());
+  if (!shares.empty()) score.shares = summarise(std::move(shares));
+  return score;
+}
+
+// Baselines learn from what the model was trained on or, where the table lacks most of that, from all but the test
+// problems. From only a few they would do badly, and flatter the model, so then the pool is empty.
+std::vector<std::size_t> baseline_pool(const Table& table, const std::vector<Predictor>& predictors) {
+  std::vector<std::size_t> trained;
+  std::vector<std::size_t> all;
+  for (std::size_t i = 0; i < table.sweeps.size(); ++i) {
+    const Sweep& sweep = table.sweeps[i];
+    const Model& model = predictors[sweep.device].model();
+    if (model.was_trained_on(to_record(*table.spec, sweep.problem), table.devices[sweep.device].name))
+      trained.push_back(i);
+    if (!sweep.is_test) all.push_back(i);
+  }
+  const Model& model = predictors.front().model();
+  if (2 * trained.size() * model.devices.size() >= model.trained_groups.size()) return trained;
+  return all.size() >= min_baseline_problems ? all : std::vector<std::size_t>();
+}
+
+// The model's choices, best first, as the table's spec has them.
+std::vector<Configuration> choices(const Predictor& predictor, const Problem& problem, const PredictOptions& options,
+                                   Evaluator& evaluator) {
+  const Choice choice = predictor.predict(to_record(evaluator.spec(), problem), options);
+  std::vector<Configuration> all = {evaluator.bind(choice.configuration()).value_or(Configuration{})};
+  for (const Record& other : choice.alternatives()) all.push_back(evaluator.bind(other).value_or(Configuration{}));
+  return all;
+}
+
+// An imported table says nothing of why a time is missing, so the choice is among the configurations that have one.
+template <typename HasTime>
+std::vector<Configuration> timed_choices(const Predictor& predictor, const Problem& problem,
+                                         const PredictOptions& options, Evaluator& evaluator, HasTime has_time) {
+  for (PredictOptions deeper = options;; deeper.top *= 8) {
+    std::vector<Configuration> all = choices(predictor, problem, deeper, evaluator);
+    const bool is_everything = all.size() < deeper.top || deeper.top >= imported_depth;
+    std::erase_if(all, [&](const Configuration& choice) { return !has_time(choice); });
+    if (all.size() < options.top && !is_everything) continue;
+    all.resize(std::clamp<std::size_t>(all.size(), 1, options.top));
+    return all;
+  }
+}
+
+std::optional<Calibration> calibration_of(std::vector<ComparedCase> cases) {
+  std::erase_if(cases, [](const ComparedCase& each) { return !each.share || !each.expected_share; });
+  if (cases.empty()) return std::nullopt;
+  std::ranges::stable_sort(cases, {}, &ComparedCase::expected_share);
+  Calibration calibration;
+  const auto count = static_cast<double>(cases.size());
+  double loss = 0;
+  for (std::size_t i = 0; i < cases.size(); ++i) {
+    calibration.mean_expected_share += *cases[i].expected_share / count;
+    calibration.mean_share += *cases[i].share / count;
+    loss += 1 - *cases[i].share;
+    calibration.loss_in_least_trusted_tenth +=
+        std::clamp(count / 10 - static_cast<double>(i), 0.0, 1.0) * (1 - *cases[i].share);
+  }
+  if (loss > 0) calibration.loss_in_least_trusted_tenth /= loss;
+  return calibration;
+}
+
+}  // namespace
+
+Shares summarise(std::vector<double> shares) {
+  std::sort(shares.begin(), shares.end());
+  const double log_sum = std::accumulate(shares.begin(), shares.end(), 0.0,
+                                         [](double sum, double share) { return sum + std::log(share); });
+  const double rank = 0.05 * static_cast<double>(shares.size() - 1);
+  const auto below = static_cast<std::size_t>(rank);
+  return {std::exp(log_sum / static_cast<double>(shares.size())),
+          std::lerp(shares[below], shares[std::min(below + 1, shares.size() - 1)], rank - static_cast<double>(below)),
+          shares.front()};
+}
+
+std::vector<std::vector<std::string>> score_rows(const CompareResult& result, std::size_t top) {
+  std::vector<std::vector<std::string>> rows = {{"", "geomean", "5th percentile", "worst", "exact", "parameters"}};
+  const auto add = [&](const std::string& label, const Score& score) {
+    const auto share = [&](double Shares::*member) {
+      return score.shares ? fmt::format("{:.4f}", (*score.shares).*member) : "-";
+    };
+    rows.push_back({label, share(&Shares::geomean), share(&Shares::p5), share(&Shares::worst),
+                    fmt::format("{:.1f}%", 100 * score.exact), fmt::format("{:.1f}%", 100 * score.parameter_accuracy)});
+  };
+  add("model", result.model);
+  if (result.live) add("model, timed afresh", *result.live);
+  if (top > 1) add(fmt::format("best of its top {}", top), result.best_of_top);
+  if (result.best_fixed) add("best fixed configuration", *result.best_fixed);
+  if (result.nearest) add("nearest measured problem", *result.nearest);
+  if (result.remeasured) add("the same search, run again", *result.remeasured);
+  return rows;
+}
+
+std::string device_list(const CompareResult& result) {
+  return result.devices.size() > 3 ? concat(result.devices.size(), " devices") : join(result.devices, ", ");
+}
+
+CompareResult score_sweeps(const Table& table, const std::vector<std::size_t>& scored,
+                           const std::vector<Predictor>& predictors, const PredictOptions& options) {
+  const Spec& spec = *table.spec;
+  const std::vector<std::size_t> pool = baseline_pool(table, predictors);
+  const Baselines baselines(table, pool);
+  CompareResult comparison{spec.name, names_of(table.devices)};
+  std::vector<Mark> model;
+  std::vector<Mark> best_of_top;
+  std::vector<Mark> best_fixed;
+  std::vector<Mark> nearest;
+  std::vector<Mark> remeasured;
+  for (const std::size_t index : scored) {
+    const Sweep& sweep = table.sweeps[index];
+    Evaluator evaluator(spec, table.devices[sweep.device]);
+    evaluator.set_problem(sweep.problem);
+    const auto usable = [&](std::uint32_t position) {
+      if (!sweep.timings.empty()) return time_of(sweep.timings, position).has_value();
+      evaluator.set_configuration(table.configurations[position]);
+      return evaluator.broken_rule() == nullptr;
+    };
+    const auto has_time = [&](const Configuration& choice) {
+      return table.find(choice) && usable(*table.find(choice));
+    };
+    const auto mark_choice = [&](const Configuration& choice) {
+      return mark(table, sweep.timings, sweep.winner, choice);
+    };
+    const auto mark_position = [&](std::optional<std::uint32_t> position) {
+      return mark_choice(position ? table.configurations[*position] : Configuration{});
+    };
+
+    const bool is_imported = table.series[sweep.device].source_hash.empty() && !sweep.timings.empty();
+    const Predictor& predictor = predictors[sweep.device];
+    const auto ranked = is_imported ? timed_choices(predictor, sweep.problem, options, evaluator, has_time)
+                                    : choices(predictor, sweep.problem, options, evaluator);
+    if (!sweep.timings.empty() && !has_time(ranked.front())) ++comparison.failed_choices;
+    model.push_back(mark_choice(ranked.front()));
+    best_of_top.push_back(model.back());
+    for (const Configuration& choice : ranked) {
+      const Mark other = mark_choice(choice);
+      if (std::pair(other.share, other.parameter_accuracy) >
+          std::pair(best_of_top.back().share, best_of_top.back().parameter_accuracy))
+        best_of_top.back() = other;
+    }
+    best_fixed.push_back(mark_position(baselines.best_fixed(sweep, usable)));
+    nearest.push_back(mark_position(baselines.nearest(sweep, usable)));
+    if (!sweep.remeasured.empty())
+      remeasured.push_back(
+          mark(table, sweep.remeasured, fastest(sweep.remeasured).configuration, table.configurations[sweep.winner]));
+    const Record problem = to_record(spec, sweep.problem);
+    comparison.cases.push_back(
+        {problem, table.devices[sweep.device].name, to_record(spec, ranked.front()),
+         to_record(spec, table.configurations[sweep.winner]), time_of(sweep.timings, sweep.winner), model.back().share,
+         predictor.predict(problem, options).expected_share(), std::nullopt,
+         pool.empty() ? std::nullopt : best_fixed.back().share, pool.empty() ? std::nullopt : nearest.back().share});
+  }
+  comparison.model = score_of(model);
+  comparison.best_of_top = score_of(best_of_top);
+  if (!pool.empty())
+    std::tie(comparison.best_fixed, comparison.nearest) = std::pair(score_of(best_fixed), score_of(nearest));
+  if (!remeasured.empty()) comparison.remeasured = score_of(remeasured);
+  comparison.expected = calibration_of(comparison.cases);
+  return comparison;
+}
+
+}  // namespace foretune::tuner

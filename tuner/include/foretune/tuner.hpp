@@ -1,0 +1,267 @@
+// Every workflow of the foretune command as a function: options in, a result out. Link `foretune::tuner`.
+//
+// An option is the command's flag of the same name, and an empty one means what leaving the flag out means. Each
+// function throws InputError for bad input, Cancelled if its monitor asks to stop, and Error for anything else.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "foretune/collect_result.hpp"
+#include "foretune/launcher.hpp"
+#include "foretune/monitor.hpp"
+
+namespace foretune::tuner {
+
+using Duration = std::chrono::milliseconds;
+
+/// A list of problems: those in a file, followed by those given here.
+struct Problems {
+  std::string file = {};
+  std::vector<Record> records = {};
+
+  bool empty() const { return file.empty() && records.empty(); }
+};
+
+/// What runs the candidates: the GPU, unless there is a replay or a launcher.
+struct BackendOptions {
+  int gpu = 0;
+  /// The state of the L2 cache: "cold" or "warm".
+  std::string cache = {};
+  /// "cupti" or "events".
+  std::string timer = {};
+  /// The limits on one run of a candidate, and on compiling one binary.
+  Duration timeout{10'000}, compile_timeout{120'000};
+  /// Compilers to run at once; 0 for one on each core.
+  std::size_t jobs = 0;
+  /// A database or archive to take outcomes from.
+  std::string replay = {};
+  /// The caller's own functions.
+  std::optional<Launcher> launcher = {};
+};
+
+struct CollectOptions {
+  /// A built-in kernel's name, a spec file, or a name in the database.
+  std::string kernel, db = {};
+  /// The problems to sweep. Without any, or with `samples`, that many are drawn with `seed`.
+  Problems problems = {};
+  std::optional<std::size_t> samples = {};
+  std::uint64_t seed = 0;
+  /// Whether these are test problems, which are swept twice and never trained on.
+  bool test = false;
+  /// No sweep starts after this long, or after this many measurements. A budget of 0 is no limit.
+  Duration budget{0};
+  std::optional<std::size_t> measurements = {};
+  /// The device that the GPU must be, or that a replay or a launcher's `time_us` stands for.
+  std::string device = {};
+  /// GPUs that share the work, such as "0,1,2" or "all"; and the part of the problems to do, as "I/N".
+  std::string devices = {}, shard = {};
+  BackendOptions backend = {};
+};
+
+/// Sweeps problems into a database. The same call resumes an interrupted one.
+CollectResult collect(const CollectOptions& options, const Monitor& monitor = {});
+
+/// How a model is learnt.
+struct LearnOptions {
+  /// A model to start from.
+  std::string from = {};
+  /// The fraction of the problems to keep out: by default 0.2, or 0 if there are test problems.
+  std::optional<double> holdout = {};
+  /// Lets the model ask for only this many binaries.
+  std::optional<std::size_t> max_binaries = {};
+  /// "cpu" or "cuda".
+  std::string train_on = {};
+  /// Training settings, such as "steps=500".
+  std::vector<std::string> set = {};
+};
+
+struct TrainOptions {
+  /// Without `db`, a built-in kernel's shipped measurements are used. `out` is the model file to write.
+  std::string kernel, db = {}, out = {};
+  /// Which of the database's measurements to use.
+  std::string device = {}, cache = {};
+  std::uint64_t seed = 0;
+  /// With `max_binaries`, the problems to cover.
+  Problems problems = {};
+  LearnOptions learn = {};
+};
+
+/// What a cap on binaries costs on some problems.
+struct CapCost {
+  /// The geometric mean of the share of optimum that the best allowed configuration reaches.
+  double share = 1;
+  /// How many problems have an allowed configuration, and how many have none.
+  std::size_t problems = 0, uncovered = 0;
+};
+
+struct TrainResult {
+  std::string model;
+  /// The file's size, the problems that were learnt, and those that were kept out.
+  std::size_t bytes = 0, problems = 0, held_out = 0;
+  /// With `max_binaries`: how many binaries are allowed, how many were measured, and what the cap costs.
+  std::size_t binaries = 0, all_binaries = 0;
+  std::optional<CapCost> training_cost = {}, held_out_cost = {};
+  double seconds = 0;
+  std::int64_t peak_memory_bytes = 0;
+  /// The settings that were used.
+  Record settings = {};
+};
+
+/// Trains in a process of its own, so that the caller need not link LibTorch. An old model stays until the new is
+/// whole.
+TrainResult train(const TrainOptions& options, const Monitor& monitor = {});
+
+struct CompareOptions {
+  /// Without `db` or `model`, the shipped ones are used; for a spec file, the model beside it.
+  std::string kernel, db = {}, model = {}, device = {};
+  /// Score only these problems; and only "test" or "holdout" ones.
+  Problems problems = {};
+  std::string only = {};
+  /// How many choices `best_of_top` picks from, and the width of the beam search.
+  std::size_t top = 1, beam = 0;
+  /// "decoder" or "scorer", to score the model's other part alone.
+  std::string without = {};
+  /// Whether to time each prediction and each winner again, on `backend`.
+  bool live = false;
+  BackendOptions backend = {};
+};
+
+/// Of shares of optimum, each being the best time over the time of the chosen configuration.
+struct Shares {
+  double geomean = 0, p5 = 0, worst = 0;
+};
+
+struct Score {
+  /// Nothing for a table of winners with no times.
+  std::optional<Shares> shares;
+  /// The fractions of choices, and of their parameters, that are the winner's.
+  double exact = 0, parameter_accuracy = 0;
+};
+
+struct ComparedCase {
+  Record problem;
+  std::string device;
+  Record predicted, winner;
+  /// The winner's time; the prediction's share, by the stored times, by the model's estimate and by fresh times; and
+  /// the baselines' shares.
+  std::optional<double> best_us, share, expected_share, live_share, best_fixed_share, nearest_share;
+};
+
+/// How well the model knows its own errors.
+struct Calibration {
+  double mean_expected_share = 0, mean_share = 0;
+  /// The part of all loss that lies in the tenth of the predictions with the lowest expected share.
+  double loss_in_least_trusted_tenth = 0;
+};
+
+struct CompareResult {
+  std::string kernel;
+  std::vector<std::string> devices;
+  std::vector<ComparedCase> cases;
+  /// The prediction; and the best of the model's first `top` choices, picked with the answer known.
+  Score model, best_of_top;
+  /// The one configuration that did best in training, and the winner of the most similar training problem. Nothing if
+  /// the database has too few problems to learn them from.
+  std::optional<Score> best_fixed, nearest;
+  /// The sweeps' own winners in a second sweep, which is what noise allows; and the prediction by fresh times.
+  std::optional<Score> remeasured, live;
+  std::optional<Calibration> expected;
+  /// How often the model chose a configuration that failed on the problem. Each scores as the slowest that ran.
+  std::size_t failed_choices = 0;
+};
+
+/// Scores a model against exhaustive search, on the complete sweeps that it was not trained on.
+CompareResult compare(const CompareOptions& options, const Monitor& monitor = {});
+
+struct TuneOptions {
+  /// Without a `db` or an `out`, they are the spec's name with .db and .ftm.
+  CollectOptions collect;
+  std::string out = {};
+  LearnOptions learn = {};
+};
+
+struct TuneResult {
+  std::string model, db;
+  /// Nothing if no problem was kept out of training.
+  std::optional<CompareResult> comparison;
+};
+
+/// Collects, trains and compares. With an earlier model and a budget, it measures what that model is least sure of.
+TuneResult tune(const TuneOptions& options, const Monitor& monitor = {});
+
+struct RecheckOptions {
+  std::string kernel, db = {}, model = {};
+  /// How many measured problems to time again.
+  std::size_t samples = 40;
+  std::uint64_t seed = 0;
+  BackendOptions backend = {};
+};
+
+struct RecheckResult {
+  /// False if a prediction fails, or the share has dropped by more than 0.02.
+  bool holds = false;
+  std::size_t problems = 0, failures = 0;
+  /// The predictions' share of optimum by the stored and by the fresh times, and their fresh over their stored times.
+  double share_then = 0, share_now = 0, time_ratio = 0;
+  std::string toolchain_then = {}, toolchain_now = {};
+};
+
+/// Says whether a model still holds after a change of driver or compiler.
+RecheckResult recheck(const RecheckOptions& options, const Monitor& monitor = {});
+
+struct ImportOptions {
+  /// Files, folders or tar archives, plain or compressed.
+  std::vector<std::string> files;
+  std::string db;
+  /// Each is taken from the file if it is empty.
+  std::string format = {}, kernel = {}, device = {};
+  /// The columns that describe a problem, that make a configuration, and that are batch sizes.
+  std::vector<std::string> problem = {}, parameters = {}, batch = {};
+  /// The column of times.
+  std::string time = {};
+};
+
+struct ImportResult {
+  /// One kernel on one device.
+  struct Table {
+    std::string kernel, device;
+    std::size_t problems = 0, taken = 0, added = 0;
+  };
+  /// Rows that were left out for one reason, with the place of the first.
+  struct Reason {
+    std::string reason, example;
+    std::size_t rows = 0;
+  };
+
+  std::string format;
+  /// Rows that were taken, those of them that are failed runs, measurements that are new, and rows that were left out.
+  std::size_t taken = 0, failed_runs = 0, added = 0, left = 0;
+  std::vector<Table> tables = {};
+  std::vector<Reason> reasons = {};
+};
+
+/// Adds other tuners' results to a database: all of the files, or none.
+ImportResult import_files(const ImportOptions& options, const Monitor& monitor = {});
+
+struct ExportOptions {
+  /// `format` is "csv", "t4" or "archive" for measurements, and "vllm" or "header" for a model's predictions.
+  std::string kernel, format, out;
+  std::string db = {}, model = {}, device = {}, cache = {};
+  /// For a header, the problems that it must cover. For vLLM, the layer as words such as "E=8".
+  Problems problems = {};
+  std::vector<std::string> layer = {};
+};
+
+struct ExportResult {
+  std::string file;
+  std::size_t bytes = 0;
+};
+
+/// Writes measurements or predictions in another format.
+ExportResult export_file(const ExportOptions& options, const Monitor& monitor = {});
+
+}  // namespace foretune::tuner

@@ -1,0 +1,160 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <set>
+
+#include "collector/collector.hpp"
+#include "collector/sampling.hpp"
+#include "kernels/launch/driver.hpp"
+#include "predictor/base/parallel.hpp"
+#include "predictor/base/random.hpp"
+#include "predictor/space/census.hpp"
+#include "predictor/space/enumerate.hpp"
+#include "tuner/target.hpp"
+
+namespace foretune::tuner {
+namespace {
+
+constexpr std::size_t surveyed_problems = 40;
+constexpr std::size_t census_problems = 4;
+constexpr std::size_t compiled_candidates = 6;
+// What a pair cost on an H200: the flush, the check and the repeats, and then the kernel itself, which runs a few
+// times and is on average several times slower than its floor.
+constexpr double seconds_per_pair = 2e-4;
+constexpr double floors_per_pair = 12;
+constexpr double bytes_per_second = 4e12;
+constexpr double operations_per_second = 5e13;
+constexpr double tensor_operations_per_second = 7e14;
+constexpr double seconds_per_binary = 0.5;
+
+struct Survey {
+  std::vector<std::size_t> valid_counts;
+  double combinations = 0;
+  std::vector<double> removed;
+  std::set<std::string> units;
+  double seconds_per_problem = 0;
+  std::vector<std::pair<Problem, Configuration>> examples;
+  std::vector<std::string> warnings;
+};
+
+double floor_seconds(const Evaluator& evaluator) {
+  const Spec& spec = evaluator.spec();
+  double bytes = evaluator.real(spec.floor_bytes);
+  const bool is_declared = bytes > 0;
+  for (const Argument& argument : spec.arguments) {
+    const BufferArgument* buffer = argument.buffer();
+    if (is_declared || buffer == nullptr || spec.program[buffer->size].level > 0) continue;
+    bytes += evaluator.real(buffer->size) * static_cast<double>(size_of(evaluator.element_type(buffer->type)));
+  }
+  const double rate =
+      evaluator.integer(spec.floor_on_tensor_cores) != 0 ? tensor_operations_per_second : operations_per_second;
+  return std::max(bytes / bytes_per_second, evaluator.real(spec.floor_operations) / rate);
+}
+
+Survey survey_of(const Kernel& kernel, const Device& device, std::span<const ListedProblem> problems) {
+  const Spec& spec = *kernel.spec;
+  Survey survey{.removed = std::vector<double>(spec.rules.size())};
+  Evaluator evaluator(spec, device);
+  std::set<std::pair<std::size_t, std::uint16_t>> used;
+  Random random(0);
+  for (const ListedProblem& listed : problems) {
+    evaluator.set_problem(listed.problem);
+    const std::vector<Configuration> valid = valid_configurations(evaluator);
+    if (valid.empty()) throw InputError(nothing_fits(evaluator, listed.problem, device, {}));
+    if (survey.valid_counts.size() < census_problems) {
+      const Census census = take_census(evaluator);
+      survey.combinations = census.combinations;
+      for (std::size_t i = 0; i < spec.rules.size(); ++i)
+        survey.removed[i] += census.removed[i] / static_cast<double>(std::min(census_problems, problems.size()));
+    }
+    survey.valid_counts.push_back(valid.size());
+    survey.examples.emplace_back(listed.problem, valid[random.index(valid.size())]);
+    for (const Configuration& configuration : valid) {
+      evaluator.set_configuration(configuration);
+      for (const Unit& unit : units_of(kernel, evaluator)) survey.units.insert(unit.label());
+      for (std::size_t i = 0; i < configuration.size(); ++i) used.emplace(i, configuration[i]);
+    }
+    const double pair_seconds = seconds_per_pair + floors_per_pair * floor_seconds(evaluator);
+    survey.seconds_per_problem +=
+        pair_seconds * static_cast<double>(valid.size()) / static_cast<double>(problems.size());
+  }
+  std::sort(survey.valid_counts.begin(), survey.valid_counts.end());
+  for (std::size_t i = 0; i < spec.parameters.size(); ++i) {
+    for (std::size_t value = 0; value < spec.parameters[i].values.size(); ++value) {
+      if (!used.contains({i, value}))
+        survey.warnings.push_back(fmt::format("{}={} is valid for none of these problems", spec.parameters[i].name,
+                                              spec.parameters[i].values[value].text()));
+    }
+  }
+  return survey;
+}
+
+// Returns how many binaries were compiled. Throws InputError if none of the candidates can run.
+std::size_t compile_some(const Kernel& kernel, const Device& device, const BuildSettings& settings, Survey& survey) {
+  Builds builds(kernel, device.architecture, settings);
+  Evaluator evaluator(*kernel.spec, device);
+  survey.examples.resize(std::min(survey.examples.size(), compiled_candidates));
+  std::size_t failed = 0;
+  for (const auto& [problem, configuration] : survey.examples) {
+    evaluator.set_problem(problem);
+    const Measurement failure = builds.build(evaluator, std::array{configuration}).front().failure;
+    compile_reference(kernel, evaluator, device.architecture);
+    if (failure.outcome == Outcome::ok) continue;
+    survey.warnings.push_back(
+        fmt::format("{}: {}: {}", describe(*kernel.spec, configuration), to_string(failure.outcome), failure.detail));
+    if (++failed == survey.examples.size())
+      throw InputError("none of the configurations that were tried can run, such as " + survey.warnings.back());
+  }
+  for (const auto& [label, build] : builds.all()) {
+    if (build.facts.stack_bytes > 0)
+      survey.warnings.push_back(fmt::format("{}keeps {} bytes in local memory", label, build.facts.stack_bytes));
+  }
+  return builds.all().size();
+}
+
+}  // namespace
+
+Document lint(const BuildOptions& options, const Monitor& monitor) {
+  const Target target(options.kernel, monitor);
+  const Kernel kernel = target.kernel ? *target.kernel : target.runnable();
+  const Spec& spec = *kernel.spec;
+  const Device device =
+      options.device.empty() && why_no_gpu() ? Device::named("h100") : choose_device(options.device, {});
+  const std::vector<ListedProblem> problems = options.problems.empty()
+                                                  ? sample_problems(kernel, device, surveyed_problems, options.seed)
+                                                  : target.problems(spec, options.problems);
+  check_problems(spec, device, problems);
+  Survey survey = survey_of(kernel, device, problems);
+  const std::size_t compiled =
+      spec.launches.empty() ? 0 : compile_some(kernel, device, target.build_settings(options.backend), survey);
+
+  const std::size_t swept = options.samples.value_or(options.problems.empty() ? default_sample_count : problems.size());
+  const double gpu_seconds = survey.seconds_per_problem * static_cast<double>(swept);
+  const double compile_seconds = seconds_per_binary * static_cast<double>(survey.units.size()) /
+                                 (options.backend.jobs > 0 ? options.backend.jobs : usable_cores());
+  const std::vector<std::size_t>& counts = survey.valid_counts;
+  Document rules = Document::table();
+  for (std::size_t i = 0; i < spec.rules.size(); ++i) {
+    const Rule& rule = spec.rules[i];
+    if (survey.removed[i] == 0 && rule.origin > Rule::Origin::pruning) continue;
+    rules.set(rule.name, survey.removed[i] + (rules.find(rule.name) != nullptr ? rules[rule.name].real() : 0));
+  }
+  for (const std::string& warning : survey.warnings) monitor.note(warning);
+  return Document::table(
+      {{"kernel", spec.name},
+       {"device", device.name},
+       {"combinations", survey.combinations},
+       {"valid",
+        Document::table({{"min", counts.front()}, {"median", counts[counts.size() / 2]}, {"max", counts.back()}})},
+       {"removed_by_rule", rules},
+       {"binaries", survey.units.size()},
+       {"compiled", compiled},
+       {"surveyed", problems.size()},
+       {"problems", swept},
+       {"estimated_gpu_seconds", gpu_seconds},
+       {"estimated_compile_seconds", compile_seconds},
+       {"warnings", Document::array(survey.warnings)}});
+}
+
+}  // namespace foretune::tuner

@@ -1,0 +1,13 @@
+// Moves a model to a new GPU on a small budget, by measuring what it is least sure of.
+#pragma once
+
+#include <optional>
+
+#include "tuner/collecting.hpp"
+
+namespace foretune::tuner {
+
+/// Spends the budget, and trains with `training` between rounds. Returns the comparison to make afterwards, if any.
+std::optional<CompareOptions> retune(const Target& target, const CollectOptions& options, TrainOptions training);
+
+}  // namespace foretune::tuner

@@ -1,0 +1,32 @@
+// The workflows that need LibTorch run in foretune-train, so that nothing else links it.
+#include <fmt/format.h>
+
+#include "tuner/results.hpp"
+#include "tuner/target.hpp"
+
+namespace foretune::tuner {
+namespace {
+
+Document ask_trainer(const char* action, const Flags& flags, const Monitor& monitor) {
+  check_flags(flags);
+  try {
+    return Worker(WorkerCommand{helper_program("foretune-train", "LibTorch")})
+        .call(Document::table({{"do", action}, {"options", write_flags(flags)}}), Duration::max(), monitor);
+  } catch (const Fault& fault) {
+    throw Error(fmt::format("training failed: {}", fault.what()));
+  }
+}
+
+}  // namespace
+
+TrainResult train(const TrainOptions& options, const Monitor& monitor) {
+  TrainOptions own = options;
+  return train_result_from(ask_trainer("train", flags_of(own), monitor));
+}
+
+Document latency(const ModelOptions& options, const Monitor& monitor) {
+  ModelOptions own = options;
+  return ask_trainer("latency", latency_flags(own), monitor);
+}
+
+}  // namespace foretune::tuner

@@ -1,0 +1,10 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+if(SKBUILD)
+  # All of the program but model/torch, which needs some of what the rest does not.
+  add_library(foretune-trainer SHARED ${sources} $<TARGET_OBJECTS:foretune_model_data>)
+  foretune_configure(foretune-trainer)
+  target_link_libraries(foretune-trainer PRIVATE foretune_inner foretune::model)
+else()
+  foretune_program(foretune-train ${sources})
+  target_link_libraries(foretune-train PRIVATE foretune_inner foretune::model foretune::model_torch)
+endif()

@@ -1,0 +1,11 @@
+// The training program's side of `train` and `latency`.
+#pragma once
+
+#include "tuner/target.hpp"
+
+namespace foretune::tuner {
+
+TrainResult train_here(const TrainOptions& options, const Monitor& monitor);
+Document latency_here(const ModelOptions& options, const Monitor& monitor);
+
+}  // namespace foretune::tuner
