@@ -1,5 +1,6 @@
-add_library(foretune-python MODULE bridge.cpp)
+file(GLOB sources CONFIGURE_DEPENDS bridge/*.cpp)
+add_library(foretune-python MODULE ${sources})
 foretune_configure(foretune-python)
-target_link_libraries(foretune-python PRIVATE foretune::kernels foretune_deps::cuda)
+target_link_libraries(foretune-python PRIVATE foretune_inner)
 target_link_options(foretune-python PRIVATE ${FORETUNE_ONLY_C_FUNCTIONS} LINKER:--no-undefined)
 set_target_properties(foretune-python PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -5,5 +5,37 @@
 
 from foretune._native import Error, InputError
 from foretune.predictor import Choice, Launch, Predictor, Value
+from foretune.runner import Runner, has_gpu
+from foretune.tuner import (
+    Buffer,
+    Candidate,
+    Progress,
+    collect,
+    compare,
+    export_file,
+    import_files,
+    recheck,
+    train,
+    tune,
+)
 
-__all__ = ["Choice", "Error", "InputError", "Launch", "Predictor", "Value"]
+__all__ = [
+    "Buffer",
+    "Candidate",
+    "Choice",
+    "Error",
+    "InputError",
+    "Launch",
+    "Predictor",
+    "Progress",
+    "Runner",
+    "Value",
+    "collect",
+    "compare",
+    "export_file",
+    "has_gpu",
+    "import_files",
+    "recheck",
+    "train",
+    "tune",
+]

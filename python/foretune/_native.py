@@ -5,6 +5,7 @@ import functools
 import os
 import sys
 from pathlib import Path
+from typing import Any
 
 PACKAGE = Path(__file__).parent
 BAD_INPUT = 2
@@ -33,12 +34,32 @@ def find_cuda() -> None:
     os.environ["FORETUNE_CUDA"] = ":".join(dict.fromkeys(":".join(filter(None, roots)).split(":")))
 
 
+Ask = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_char_p)
+TEXT, HANDLE, PLACE, STATUS = ctypes.c_char_p, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_int
+# The result's type, and then the arguments'.
+SIGNATURES: dict[str, tuple[Any, ...]] = {
+    "last_error": (TEXT,),
+    "kernel": (TEXT, HANDLE),
+    "device": (TEXT, HANDLE),
+    "model_device": (TEXT, HANDLE),
+    "predict": (STATUS, HANDLE, PLACE, ctypes.c_size_t, PLACE, PLACE),
+    "free_choice": (None, HANDLE),
+    "free_predictor": (None, HANDLE),
+    "python_has_gpu": (ctypes.c_int,),
+    "python_load": (STATUS, TEXT, TEXT, TEXT, PLACE),
+    "python_call": (STATUS, TEXT, TEXT, TEXT, ctypes.c_size_t, ctypes.c_int, HANDLE, PLACE),
+    "python_release": (None, ctypes.c_int64),
+    "python_workflow": (STATUS, TEXT, Ask, PLACE, PLACE),
+}
+
+
 @functools.cache
 def library() -> ctypes.CDLL:
     find_cuda()
     opened = ctypes.CDLL(str(programs() / "libforetune-python.so"))
-    for name in ("last_error", "kernel", "device", "model_device"):
-        getattr(opened, f"foretune_{name}").restype = ctypes.c_char_p
+    for name, (result, *arguments) in SIGNATURES.items():
+        function = getattr(opened, f"foretune_{name}")
+        function.restype, function.argtypes = result, arguments
     return opened
 
 

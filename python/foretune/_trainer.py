@@ -41,7 +41,18 @@ def build(torch: Path, program: Path) -> None:
         sources = sorted(SOURCES.glob("model/torch/*.cpp"))
         compiling = [subprocess.Popen([compiler, *flags, "-c", source], cwd=scratch) for source in sources]
         objects = [f"{source.stem}.o" for source in sources]
-        link = [compiler, *objects, *folders, "-lforetune-trainer", "-ltorch_cpu", "-lc10", "-ldl", "-o", "trainer"]
+        link = [
+            compiler,
+            *objects,
+            *folders,
+            "-lforetune-trainer",
+            "-lforetune-tuner",
+            "-ltorch_cpu",
+            "-lc10",
+            "-ldl",
+            "-o",
+            "trainer",
+        ]
         if any([process.wait() for process in compiling]) or subprocess.run(link, cwd=scratch).returncode != 0:
             raise Error(f"the trainer could not be built against {torch}")
         Path(scratch, "trainer").replace(program)

@@ -56,6 +56,13 @@ def _choice_from(choice: CChoice) -> Choice:
     )
 
 
+def _own_copy(choice: Choice) -> Choice:
+    """One whose mapping a caller may change. A cached choice has no alternatives."""
+    copy = object.__new__(Choice)
+    copy.__dict__.update(choice.__dict__, config=dict(choice.config))
+    return copy
+
+
 class Predictor:
     """Answers for one kernel on one device. It is safe to share between threads.
 
@@ -66,6 +73,7 @@ class Predictor:
     def __init__(self, model: str | os.PathLike[str], device: str | None = None) -> None:
         is_name = isinstance(model, str) and model.isidentifier()
         path = os.fsencode(model)
+        self._made_from = (model if is_name else os.path.abspath(model), device)
         self._handle = ctypes.c_void_p()
         self._cache: dict[object, Choice] = {}
         native = library()
@@ -76,6 +84,15 @@ class Predictor:
         #: Whose limits every answer respects, and whose measurements answer.
         self.device: str = native.foretune_device(self._handle).decode()
         self.model_device: str = native.foretune_model_device(self._handle).decode()
+
+    def __copy__(self) -> "Predictor":
+        return self  # nothing about it can change
+
+    def __deepcopy__(self, memo: object) -> "Predictor":
+        return self
+
+    def __reduce__(self) -> tuple[type["Predictor"], tuple[object, ...]]:
+        return Predictor, self._made_from
 
     def predict(self, problem: Mapping[str, Value] | None = None, /, **fields: Value) -> Choice:
         """Raises InputError if the problem is malformed, or no configuration fits it."""
@@ -89,7 +106,7 @@ class Predictor:
             if len(self._cache) >= MAX_CACHED:
                 self._cache.clear()
             choice = self._cache[key] = self._ask(fields, None)
-        return choice
+        return _own_copy(choice)
 
     def predict_with(
         self,
@@ -109,9 +126,8 @@ class Predictor:
     def _ask(self, fields: Mapping[str, Value], options: COptions | None) -> Choice:
         record = record_of(fields)
         made = ctypes.POINTER(CChoice)()
-        count = ctypes.c_size_t(record.count)
         given = None if options is None else ctypes.byref(options)
-        check(library().foretune_predict(self._handle, record.values, count, given, ctypes.byref(made)))
+        check(library().foretune_predict(self._handle, record.values, record.count, given, ctypes.byref(made)))
         try:
             return _choice_from(made.contents)
         finally:

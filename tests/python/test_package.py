@@ -1,4 +1,4 @@
-"""The README's programs, outside the checkout: from a package, and from a git URL."""
+"""The manual's programs, outside the checkout: from a package, and from a git URL."""
 
 import json
 import os
@@ -8,7 +8,7 @@ import shutil
 import sys
 
 import pytest
-from conftest import BUILD, DEPS, ROOT, blocks_in, run
+from conftest import BUILD, DEPS, ROOT, blocks_in, built_and_run, run
 
 LAYER = "n=8 c=256 h=14 w=14 k=256 r=3 s=3".split()
 
@@ -18,14 +18,6 @@ def expected():
     return json.loads(run(BUILD / "foretune", "predict", "conv2d", "--device", "h200", "--json", *LAYER))
 
 
-def built_and_run(folder, lists, program, *settings):
-    (folder / "CMakeLists.txt").write_text(f"cmake_minimum_required(VERSION 3.24)\nproject(app CXX)\n{lists}")
-    (folder / "main.cpp").write_text(program)
-    run("cmake", "-S", folder, "-B", folder / "build", *settings)
-    run("cmake", "--build", folder / "build", "--target", "app", "--parallel", os.cpu_count())
-    return run(folder / "build/app")
-
-
 def check_command(command, folder, **options):
     run(command, "train", "conv1d", "--out", folder / "m.ftm", "--set", "steps=200", **options)
     scores = json.loads(run(command, "compare", "conv1d", "--model", folder / "m.ftm", "--json", **options))
@@ -33,7 +25,7 @@ def check_command(command, folder, **options):
 
 
 def test_a_cpp_program_predicts_from_a_package(prefix, expected, tmp_path):
-    lists, program = blocks_in("README.md", "cmake")[0], blocks_in("README.md", "cpp")[0]
+    lists, program = blocks_in("docs/library.md", "cmake")[0], blocks_in("docs/library.md", "cpp")[0]
     assert len(program.splitlines()) <= 10
     assert built_and_run(tmp_path, lists, program, f"-DCMAKE_PREFIX_PATH={prefix}").split()[0] == str(
         expected["launch"]["grid"][0]
@@ -42,9 +34,9 @@ def test_a_cpp_program_predicts_from_a_package(prefix, expected, tmp_path):
 
 
 def test_a_cpp_program_predicts_from_a_git_url(git_url, expected, tmp_path):
-    fetch = blocks_in("docs/library.md", "cmake")[0].replace("<URL>", git_url)
-    lists = blocks_in("README.md", "cmake")[0].replace("find_package(foretune REQUIRED)", fetch)
-    output = built_and_run(tmp_path, lists, blocks_in("README.md", "cpp")[0])
+    fetch = blocks_in("docs/library.md", "cmake")[1].replace("<URL>", git_url)
+    lists = blocks_in("docs/library.md", "cmake")[0].replace("find_package(foretune REQUIRED)", fetch)
+    output = built_and_run(tmp_path, lists, blocks_in("docs/library.md", "cpp")[0])
     assert output.split()[0] == str(expected["launch"]["grid"][0])
 
 
@@ -95,8 +87,14 @@ def test_a_wheel_from_a_git_url_predicts_trains_and_compares(git_url, tmp_path):
     run(sys.executable, "-m", "pip", "wheel", "--no-deps", "-w", tmp_path, *quick, f"git+{git_url}", env=env)
     run(sys.executable, "-m", "venv", tmp_path / "venv")
     run(tmp_path / "venv/bin/pip", "install", "--no-deps", *tmp_path.glob("*.whl"), env=env)
-    program = blocks_in("README.md", "python")[0]
+    program = blocks_in("docs/python.md", "python")[0]
     assert len([line for line in program.splitlines() if line]) <= 3
     assert "grid=(" in run(tmp_path / "venv/bin/python", "-c", program, cwd=tmp_path, env=env)
     assert list(tmp_path.glob("venv/lib/*/site-packages/foretune/py.typed"))
     check_command(tmp_path / "venv/bin/foretune", tmp_path, cwd=tmp_path, env=env)
+
+    program = "import foretune; print(foretune.train('conv1d', out='again.ftm', set={'steps': 5})['model'])"
+    assert run(tmp_path / "venv/bin/python", "-c", program, cwd=tmp_path, env=env).strip() == "again.ftm"
+    # The guide's kernel is in this build, by its folder alone.
+    linted = json.loads(run(tmp_path / "venv/bin/foretune", "lint", "axpy", "--json", cwd=tmp_path, env=env))
+    assert (linted["valid"]["max"], linted["warnings"]) == (12, [])

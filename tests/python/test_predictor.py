@@ -1,5 +1,8 @@
+import copy
+import gc
 import json
 import os
+import pickle
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
@@ -20,8 +23,25 @@ def test_a_choice_is_the_commands():
     assert list(choice.launch.grid) == line["launch"]["grid"]
     assert (choice.source, choice.workspace_bytes) == (line["source"], line["workspace_bytes"])
     assert (predictor.device, predictor.model_device) == (line["device"], line["model_device"])
-    assert predictor.predict(LAYER) is predictor.predict(**LAYER)
+    assert predictor.predict(LAYER) == predictor.predict(**LAYER)
     assert predictor.predict_with(LAYER, max_workspace_bytes=0, pinned={"TILE_K": 32})["TILE_K"] == 32
+
+
+def test_a_caller_cannot_change_later_answers():
+    predictor = foretune.Predictor(ROOT / "tests/fixtures/1/row_sum.ftm")
+    for _ in range(3):
+        choice = predictor.predict(rows=8, cols=64)
+        assert choice.config.pop("THREADS") % 32 == 0
+        assert "THREADS" not in choice.config
+
+
+@pytest.mark.parametrize("copied", [copy.copy, copy.deepcopy, lambda each: pickle.loads(pickle.dumps(each))])
+def test_a_copy_outlives_its_predictor(copied):
+    first = foretune.Predictor("conv2d", device="h200")
+    expected, second = first.predict_with(LAYER), copied(first)
+    del first
+    gc.collect()
+    assert second.predict(LAYER) == expected
 
 
 def test_mistakes_are_named():

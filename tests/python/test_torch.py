@@ -158,6 +158,48 @@ def test_conv2d_has_pytorchs_gradients(dtype, stride, groups, compiled):
         assert (actual.grad - expected.grad).norm() < 5e-3 * expected.grad.norm()
 
 
+def test_a_gradient_penalty_and_a_tangent_are_pytorchs():
+    torch.manual_seed(0)
+    modules = [ft.Conv2d(16, 24, 3, padding=1).cuda().half(), torch.nn.Conv2d(16, 24, 3, padding=1).cuda().double()]
+    modules[1].load_state_dict(modules[0].state_dict())
+    given, results = normal(2, 16, 9, 9), []
+    for module in modules:
+        x = given.detach().to(module.weight.dtype).requires_grad_()
+        (gradient,) = torch.autograd.grad(module(x).tanh().sum(), x, create_graph=True)
+        gradient.square().sum().backward()
+        results.append((module.weight.grad, torch.func.jvp(module, (x.detach(),), (x.detach().flip(0),))[1]))
+    for actual, expected in zip(*results, strict=True):
+        assert (actual - expected).norm() < 1e-2 * expected.norm()
+
+
+def test_an_operator_gives_the_right_derivative_or_raises(case):
+    own, plain, x = case
+    for derivative in (
+        lambda function: torch.func.grad(lambda given: function(given).float().square().sum())(x),
+        lambda function: torch.func.jvp(function, (x,), (x.flip(0),))[1],
+    ):
+        try:
+            actual = derivative(own)
+        except foretune.Error as error:
+            assert "has no derivative" in str(error)
+        else:
+            expected = derivative(plain).float()
+            assert (actual - expected).norm() < 3e-2 * expected.norm()
+
+
+def test_a_graph_on_disk_is_not_served_for_an_operand_of_another_shape(tmp_path):
+    program = """
+import sys, torch, foretune.torch as ft
+dense = torch.randn(int(sys.argv[1]), 64, device="cuda").relu()
+matrix, x = ft.CsrMatrix(dense), torch.randn(64, 32, device="cuda")
+result = torch.compile(lambda x: ft.csr_spmm(matrix, x).sum(0), fullgraph=True)(x)
+torch.testing.assert_close(result, (dense @ x).sum(0), atol=1e-2, rtol=1e-3)
+"""
+    env = os.environ | {"PYTHONPATH": str(ROOT / "python"), "TORCHINDUCTOR_CACHE_DIR": str(tmp_path)}
+    for rows in (16, 48):
+        run(sys.executable, "-c", program, rows, env=env)
+
+
 def test_the_module_stands_in_for_pytorchs():
     module = ft.Conv2d(8, 16, 3, padding=1).cuda().half()
     x = normal(2, 8, 9, 9)

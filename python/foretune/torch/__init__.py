@@ -1,7 +1,8 @@
 """The built-in kernels as PyTorch operators, in `torch.ops.foretune`.
 
 They run on the current stream, take sliced tensors, and work under CUDA graphs and `torch.compile`. A tensor whose
-layout does not suit is copied first. Only `conv2d` has a gradient.
+layout does not suit is copied first. `conv2d` has derivatives of every order, in both modes. Asking for
+another operator's raises an error.
 """
 
 from foretune.torch._bridge import use_model

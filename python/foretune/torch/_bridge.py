@@ -1,44 +1,39 @@
-"""Calls python/bridge.cpp, and declares operators."""
+"""Hands PyTorch's tensors to the library, and keeps track of prepared operands."""
 
-import ctypes
+import hashlib
 import os
-import struct
 import weakref
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from foretune._native import InputError, check, library
+from foretune import _call
+from foretune._call import DEVICE_ARRAY, HOST_ARRAY, TYPE_NAMES, TYPE_NUMBERS, Array, Native
+from foretune._native import InputError
 
-TYPE_CODES = {torch.float16: 0, torch.bfloat16: 1, torch.float32: 2}
-OPERATORS = torch.library.Library("foretune", "DEF")
+_NAMES = {getattr(torch, name): own for name, own in TYPE_NAMES.items()}
+_NUMBERS = {getattr(torch, name): number for name, number in TYPE_NUMBERS.items()}
 
 
 def use_model(kernel: str, model: str | os.PathLike[str]) -> None:
     """Later calls of a built-in kernel use this model, for example one retrained for the GPU at hand."""
-    check(library().foretune_python_use_model(kernel.encode(), os.fsencode(model)))
+    _call.call("use_model", {"kernel": kernel, "model": model})
 
 
-def call(name: bytes, device: torch.device, *words: int) -> Any:
-    """Returns the words again, with any results in place of the first."""
-    gpu = device.index
-    if gpu != torch.cuda.current_device():
-        with torch.cuda.device(gpu):
-            return call(name, device, *words)
-    packed = (ctypes.c_int64 * (len(words) + 2))(gpu, torch._C._cuda_getCurrentRawStream(gpu), *words)
-    check(library().foretune_python_call(name, packed))
-    return packed[2:5]
-
-
-def address(tensor: Tensor | None) -> int:
-    return 0 if tensor is None else int(tensor.data_ptr())
-
-
-def real_word(number: float) -> int:
-    return int(struct.unpack("q", struct.pack("d", number))[0])
+def call(function: str, device: torch.device, /, **arguments: Any) -> Any:
+    """On the device's current stream."""
+    passed = dict(arguments)  # `arguments` keeps the tensors alive
+    for name, value in arguments.items():
+        if type(value) is int:
+            continue
+        if isinstance(value, Tensor):
+            kind = DEVICE_ARRAY if value.is_cuda else HOST_ARRAY
+            passed[name] = Array(kind, _NUMBERS[value.dtype], value.data_ptr(), value.numel())
+        elif isinstance(value, torch.dtype):
+            passed[name] = _NAMES[value]
+    return _call.call(function, passed, device.index, torch._C._cuda_getCurrentRawStream(device.index))
 
 
 def require(name: str, tensor: Tensor, shape: Sequence[int | None], dtypes: Sequence[torch.dtype], device: Any) -> None:
@@ -52,48 +47,37 @@ def require(name: str, tensor: Tensor, shape: Sequence[int | None], dtypes: Sequ
         )
 
 
-def operator(schema: str, allocate: Callable[..., Any], launch: Callable[..., None]) -> Any:
-    """`allocate(*arguments)` checks them and makes the outputs, also for tracing. `launch` then fills those."""
+class Held(Native):
+    """A prepared operand. An operator can be given no more than its `key`.
 
-    def run(*arguments: Any) -> Any:
-        outputs = allocate(*arguments)
-        launch(outputs, *arguments)
-        return outputs
+    `torch.compile` stores graphs on disk under their constants, and an output's shape follows from the operand's. So
+    the key is a hash that covers the sizes and the type, and no other process has the same key for another shape.
+    """
 
-    name = OPERATORS.define(schema)
-    OPERATORS.impl(name, run, "CUDA")
-    torch.library.register_fake(f"foretune::{name}", allocate, lib=OPERATORS)
-    return getattr(torch.ops.foretune, name).default
-
-
-@dataclass(frozen=True)
-class Held:
-    """What the library holds under a number, since an operator can be given no more than that."""
-
-    sizes: tuple[int, ...]
-    dtype: torch.dtype
-    device: torch.device
+    def __init__(self, number: int, sizes: Sequence[int], dtype: torch.dtype, device: torch.device) -> None:
+        super().__init__(number)
+        self.sizes, self.dtype, self.device = tuple(sizes), dtype, device
+        digest = hashlib.blake2b(repr((number, self.sizes, dtype, device)).encode(), digest_size=7).digest()
+        self.key = int.from_bytes(digest, "little")
+        _HELD[self.key] = self
 
 
-HELD: dict[int, Held] = {}
+_HELD: weakref.WeakValueDictionary[int, Held] = weakref.WeakValueDictionary()
 
 
-def hold(owner: object, number: int, held: Held) -> int:
-    """Until `owner` is gone."""
-
-    def release() -> None:
-        del HELD[number]
-        library().foretune_python_release(ctypes.c_int64(number))
-
-    HELD[number] = held
-    weakref.finalize(owner, release).atexit = False
-    return number
-
-
-def held(number: int) -> Held:
-    if int(number) not in HELD:
+def held(key: int) -> Held:
+    if (operand := _HELD.get(int(key))) is None:
         raise InputError("the prepared operand no longer exists; keep it for as long as it is used")
-    return HELD[int(number)]
+    return operand
+
+
+class Prepared:
+    """What owns a prepared operand."""
+
+    def _hold(self, number: int, sizes: Sequence[int], dtype: torch.dtype, device: torch.device) -> None:
+        self._held = Held(number, sizes, dtype, device)
+        #: What the operators in `torch.ops.foretune` take for it.
+        self.number = self._held.key
 
 
 def gpu_for(tensor: Tensor) -> torch.device:

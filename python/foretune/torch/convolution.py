@@ -5,15 +5,18 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.autograd import forward_ad
 
 from foretune._native import InputError
-from foretune.torch._bridge import OPERATORS, TYPE_CODES, address, call, operator, require
+from foretune.torch._bridge import call, require
+from foretune.torch._operators import Derivatives, operator
 
 HALVES = (torch.float16, torch.bfloat16)
 NHWC = torch.channels_last
 Pair = int | Sequence[int]
 # The paddings, the strides and the dilations, each as height and width, and then the groups.
 Window = Sequence[int]
+FIELDS = "n c h w k r s pad_h pad_w stride_h stride_w dilation_h dilation_w groups dtype".split()
 
 
 def _nhwc(tensor: Tensor) -> Tensor:
@@ -38,8 +41,8 @@ def _output_shape(input: Tensor, weight: Tensor, window: Window) -> list[int]:
     return [input.shape[0], weight.shape[0], *sides]
 
 
-def _shape_words(input: Tensor, weight: Tensor, window: Window) -> list[int]:
-    return [*input.shape, weight.shape[0], *weight.shape[2:], *window, TYPE_CODES[input.dtype]]
+def _fields(input: Tensor, weight: Tensor, window: Window) -> dict[str, Any]:
+    return dict(zip(FIELDS, (*input.shape, weight.shape[0], *weight.shape[2:], *window, input.dtype), strict=True))
 
 
 def _allocate(input: Tensor, weight: Tensor, bias: Any, residual: Any, window: Window, relu: bool) -> Tensor:
@@ -54,9 +57,17 @@ def _allocate(input: Tensor, weight: Tensor, bias: Any, residual: Any, window: W
 def _launch(
     output: Tensor, input: Tensor, weight: Tensor, bias: Any, residual: Any, window: Window, relu: bool
 ) -> None:
-    added = (None if bias is None else bias.contiguous(), None if residual is None else _nhwc(residual))
-    tensors = (_nhwc(input), _nhwc(weight), output, *added)
-    call(b"conv2d", input.device, *map(address, tensors), relu, *_shape_words(input, weight, window))
+    call(
+        "conv2d",
+        input.device,
+        input=_nhwc(input),
+        weights=_nhwc(weight),
+        output=output,
+        **_fields(input, weight, window),
+        bias=None if bias is None else bias.contiguous(),
+        residual=None if residual is None else _nhwc(residual),
+        relu=relu,
+    )
 
 
 def _allocate_gradient(gradient: Tensor, input: Tensor, weight: Tensor, window: Window, of_weight: bool) -> Tensor:
@@ -70,43 +81,89 @@ def _launch_gradient(
     if input.shape[0] == 0:
         result.zero_()
         return
-    tensors = (_nhwc(input), _nhwc(gradient), result) if of_weight else (_nhwc(gradient), _nhwc(weight), result)
-    name = b"conv2d_backward_weights" if of_weight else b"conv2d_backward_data"
-    call(name, input.device, *map(address, tensors), *_shape_words(input, weight, window))
+    name, other = ("weights", {"input": _nhwc(input)}) if of_weight else ("data", {"weights": _nhwc(weight)})
+    call(
+        f"conv2d_backward_{name}",
+        input.device,
+        **other,
+        gradient=_nhwc(gradient),
+        output=result,
+        **_fields(input, weight, window),
+    )
+
+
+def _plain(input: Tensor, weight: Tensor, window: Window) -> Tensor:
+    return _conv2d(input, weight, None, None, window, False)
+
+
+class _OfConvolution(Derivatives):
+    def setup_context(self, ctx: Any, inputs: Sequence[Any], output: Tensor) -> None:
+        ctx.window = inputs[4]
+        for save in (ctx.save_for_backward, ctx.save_for_forward):
+            save(inputs[0], inputs[1], output if inputs[5] else None)
+
+    def backward(self, ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
+        input, weight, rectified = ctx.saved_tensors
+        gradient = _nhwc(gradients[0] if rectified is None else torch.where(rectified > 0, gradients[0], 0))
+        needed = ctx.needs_input_grad
+        return (
+            _conv2d_gradient(gradient, input, weight, ctx.window, False) if needed[0] else None,
+            _conv2d_gradient(gradient, input, weight, ctx.window, True) if needed[1] else None,
+            gradient.sum((0, 2, 3)) if needed[2] else None,
+            gradient if needed[3] else None,
+            None,
+            None,
+        )
+
+    def jvp(self, ctx: Any, *tangents: Any) -> Tensor:
+        input, weight, rectified = ctx.saved_tensors
+        by_input, by_weight, by_bias, by_residual = tangents[:4]
+        with forward_ad._set_fwd_grad_enabled(True):
+            input, weight = (forward_ad.unpack_dual(each).primal for each in (input, weight))
+            tangent = _conv2d(by_input, weight, by_bias, by_residual, ctx.window, False)
+            tangent = _conv2d(input, by_weight, None, tangent, ctx.window, False)
+            return tangent if rectified is None else torch.where(rectified > 0, tangent, 0)
+
+
+class _OfGradient(Derivatives):
+    """A gradient is linear in the output's gradient and in one factor. The other factor gives only its shape."""
+
+    def setup_context(self, ctx: Any, inputs: Sequence[Any], output: Tensor) -> None:
+        ctx.window, ctx.of_weight = inputs[3:]
+        for save in (ctx.save_for_backward, ctx.save_for_forward):
+            save(*inputs[:3])
+
+    def backward(self, ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
+        gradient, input, weight = ctx.saved_tensors
+        input, weight = (input, gradients[0]) if ctx.of_weight else (gradients[0], weight)
+        needed = ctx.needs_input_grad
+        return (
+            _plain(input, weight, ctx.window) if needed[0] else None,
+            _conv2d_gradient(gradient, input, weight, ctx.window, False) if needed[1] and ctx.of_weight else None,
+            _conv2d_gradient(gradient, input, weight, ctx.window, True) if needed[2] and not ctx.of_weight else None,
+            None,
+            None,
+        )
+
+    def jvp(self, ctx: Any, *tangents: Any) -> Tensor:
+        rest = (ctx.window, ctx.of_weight)
+        with forward_ad._set_fwd_grad_enabled(True):
+            gradient, *factors = (forward_ad.unpack_dual(each).primal for each in ctx.saved_tensors)
+            return _conv2d_gradient(tangents[0], *factors, *rest) + _conv2d_gradient(gradient, *tangents[1:3], *rest)
 
 
 _conv2d = operator(
     "conv2d(Tensor input, Tensor weight, Tensor? bias, Tensor? residual, int[] window, bool relu) -> Tensor",
     _allocate,
     _launch,
+    _OfConvolution,
 )
 _conv2d_gradient = operator(
     "conv2d_gradient(Tensor gradient, Tensor input, Tensor weight, int[] window, bool of_weight) -> Tensor",
     _allocate_gradient,
     _launch_gradient,
+    _OfGradient,
 )
-
-
-def _remember(ctx: Any, inputs: Sequence[Any], output: Tensor) -> None:
-    ctx.window = inputs[4]
-    ctx.save_for_backward(inputs[0], inputs[1], output if inputs[5] else None)
-
-
-def _backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-    input, weight, rectified = ctx.saved_tensors
-    gradient = _nhwc(gradient if rectified is None else torch.where(rectified > 0, gradient, 0))
-    needed = ctx.needs_input_grad
-    return (
-        _conv2d_gradient(gradient, input, weight, ctx.window, False) if needed[0] else None,
-        _conv2d_gradient(gradient, input, weight, ctx.window, True) if needed[1] else None,
-        gradient.sum((0, 2, 3)) if needed[2] else None,
-        gradient if needed[3] else None,
-        None,
-        None,
-    )
-
-
-torch.library.register_autograd("foretune::conv2d", _backward, setup_context=_remember, lib=OPERATORS)
 
 
 def _pair(value: Pair) -> tuple[int, int]:
@@ -149,8 +206,20 @@ def _allocate_1d(input: Tensor, filters: Tensor, pad_left: int, pad_right: int) 
 
 
 def _launch_1d(output: Tensor, input: Tensor, filters: Tensor, pad_left: int, pad_right: int) -> None:
-    tensors = (input.contiguous(), filters.contiguous(), output)
-    call(b"conv1d", input.device, *map(address, tensors), *input.shape, filters.shape[1], pad_left, pad_right)
+    batch, channels, length = input.shape
+    call(
+        "conv1d",
+        input.device,
+        input=input.contiguous(),
+        filters=filters.contiguous(),
+        output=output,
+        batch=batch,
+        channels=channels,
+        length=length,
+        taps=filters.shape[1],
+        pad_left=pad_left,
+        pad_right=pad_right,
+    )
 
 
 _conv1d = operator(

@@ -6,7 +6,8 @@ import torch
 from torch import Tensor
 
 from foretune._native import InputError
-from foretune.torch._bridge import TYPE_CODES, address, call, operator, real_word, require
+from foretune.torch._bridge import call, require
+from foretune.torch._operators import operator
 
 FLOATS = (torch.float32, torch.float16)
 INDICES = (torch.int32, torch.int64)
@@ -29,9 +30,21 @@ def _launch_top(outputs: Any, logits: Tensor, n: int, log: bool, scores: Tensor 
         lines = lines.contiguous()
     beams = 1 if scores is None else logits.shape[1]
     pitch = 0 if lines.is_contiguous() else lines.stride(0)
-    tensors = (lines, *outputs, None if scores is None else scores.contiguous())
-    shape = (outputs[0].numel() // n, vocabulary, n, beams, TYPE_CODES[logits.dtype], log, pitch)
-    call(b"softmax_topn", logits.device, *map(address, tensors), *shape)
+    call(
+        "softmax_topn",
+        logits.device,
+        logits=lines,
+        values=outputs[0],
+        indices=outputs[1],
+        rows=outputs[0].numel() // n,
+        vocabulary=vocabulary,
+        n=n,
+        beams=beams,
+        dtype=logits.dtype,
+        log=log,
+        pitch=pitch,
+        scores=None if scores is None else scores.contiguous(),
+    )
 
 
 _softmax_topn = operator(
@@ -68,10 +81,21 @@ def _narrow(numbers: Tensor) -> Tensor:
 def _launch_bags(
     output: Tensor, table: Tensor, offsets: Tensor, indices: Tensor, weights: Tensor | None, zipf: float
 ) -> None:
-    scales = None if weights is None else weights.contiguous()
-    tensors = (table.contiguous(), _narrow(offsets), _narrow(indices), scales, output)
-    shape = (output.shape[0], indices.shape[0], *table.shape, TYPE_CODES[table.dtype], real_word(zipf))
-    call(b"few_hot", table.device, *map(address, tensors), *shape)
+    call(
+        "few_hot",
+        table.device,
+        table=table.contiguous(),
+        offsets=_narrow(offsets),
+        indices=_narrow(indices),
+        weights=None if weights is None else weights.contiguous(),
+        output=output,
+        rows=output.shape[0],
+        entries=indices.shape[0],
+        vocabulary=table.shape[0],
+        width=table.shape[1],
+        dtype=table.dtype,
+        zipf=zipf,
+    )
 
 
 _few_hot = operator(

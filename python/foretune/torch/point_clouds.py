@@ -4,10 +4,11 @@ import torch
 from torch import Tensor
 
 from foretune._native import InputError
-from foretune.torch._bridge import Held, address, call, gpu_for, held, hold, operator, real_word, require
+from foretune.torch._bridge import Prepared, call, gpu_for, held, require
+from foretune.torch._operators import operator
 
 
-class Voxels:
+class Voxels(Prepared):
     """The voxels of `points`, whose first three columns are x, y and z. `clouds` may say which of a batch each is in.
 
     `coordinates` has the cloud, x, y and z of each voxel, in the order that features must have. `of_points` has the
@@ -22,34 +23,39 @@ class Voxels:
         if clouds is not None:
             clouds = clouds.to(device, torch.int32).contiguous()
             require("the clouds", clouds, points.shape[:1], [torch.int32], device)
-        made = call(b"voxels", device, address(points), address(clouds), *points.shape, real_word(voxel_size))
-        self._take(made[0], made[1], device)
+        count, pitch = points.shape
+        self._take(
+            device,
+            **call(
+                "voxels", device, points=points, count=count, voxel_size=float(voxel_size), pitch=pitch, clouds=clouds
+            ),
+        )
         self.of_points: Tensor | None = self._copied(True, points.shape[0])
 
     def __len__(self) -> int:
         return int(self.coordinates.shape[0])
 
-    def _take(self, number: int, count: int, device: torch.device) -> None:
-        self.number = hold(self, number, Held((count,), torch.int32, device))
+    def _take(self, device: torch.device, number: int, count: int) -> None:
+        self._hold(number, (count,), torch.int32, device)
         self.coordinates = self._copied(False, 4 * count).view(count, 4)
         self.of_points = None
 
     def _copied(self, of_points: bool, count: int) -> Tensor:
-        copy = torch.empty(count, dtype=torch.int32, device=held(self.number).device)
+        copy = torch.empty(count, dtype=torch.int32, device=self._held.device)
         if count > 0:
-            call(b"copy_voxels", copy.device, self.number, of_points, address(copy), 4 * count)
+            call("copy_voxels", copy.device, voxels=self._held.number, of_points=of_points, output=copy, count=count)
         return copy
 
 
-class NeighbourMap:
+class NeighbourMap(Prepared):
     """Which inputs each output reads, for every layer with these voxels, filter and stride."""
 
     def __init__(self, inputs: Voxels, filter: int = 3, stride: int = 1) -> None:
         device = inputs.coordinates.device
-        number, outputs, count = call(b"neighbour_map", device, inputs.number, filter, stride)
-        self.number = hold(self, number, Held((len(inputs), count, filter), torch.float16, device))
+        made = call("neighbour_map", device, voxels=inputs._held.number, filter=filter, stride=stride)
+        self._hold(made["number"], (len(inputs), made["outputs"]["count"], filter), torch.float16, device)
         self.outputs = Voxels.__new__(Voxels)
-        self.outputs._take(outputs, count, device)
+        self.outputs._take(device, **made["outputs"])
 
 
 def _allocate(input: Tensor, weight: Tensor, number: int) -> Tensor:
@@ -61,8 +67,16 @@ def _allocate(input: Tensor, weight: Tensor, number: int) -> Tensor:
 
 
 def _launch(output: Tensor, input: Tensor, weight: Tensor, number: int) -> None:
-    tensors = (input.contiguous(), weight.contiguous(), output)
-    call(b"sparse_conv3d", input.device, number, *map(address, tensors), input.shape[1], weight.shape[0])
+    call(
+        "sparse_conv3d",
+        input.device,
+        input=input.contiguous(),
+        weights=weight.contiguous(),
+        output=output,
+        map=held(number).number,
+        channels=input.shape[1],
+        filters=weight.shape[0],
+    )
 
 
 _sparse_conv3d = operator("sparse_conv3d(Tensor input, Tensor weight, int map) -> Tensor", _allocate, _launch)

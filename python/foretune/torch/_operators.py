@@ -1,0 +1,90 @@
+"""Declares operators, each of which gives the right derivative or raises.
+
+`torch.library.register_autograd` drops forward-mode tangents in silence, and an operator with no formula only warns.
+So each operator has its own kernel under PyTorch's Autograd key, which serves one level of `torch.func` at a time, as
+PyTorch's own kernels do.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch._functorch.utils import enable_single_level_autograd_function
+from torch.autograd import forward_ad
+from torch.autograd.function import _SingleLevelFunction
+
+from foretune._native import Error
+
+OPERATORS = torch.library.Library("foretune", "DEF")
+
+
+def _refusal(name: str) -> Error:
+    return Error(f"foretune.torch.{name} has no derivative; detach its inputs, or call it under torch.no_grad()")
+
+
+def _refuse(gradient: Tensor, size: Sequence[int], dtype: torch.dtype, name: str) -> Tensor:
+    raise _refusal(name)
+
+
+# `torch.compile` traces a backward pass that may never run, so the error must wait until it does.
+OPERATORS.define("no_gradient(Tensor gradient, SymInt[] size, ScalarType dtype, str name) -> Tensor")
+for _key in ("CPU", "CUDA"):
+    OPERATORS.impl("no_gradient", _refuse, _key)
+torch.library.register_fake(
+    "foretune::no_gradient", lambda gradient, size, dtype, name: gradient.new_empty(size, dtype=dtype), lib=OPERATORS
+)
+
+
+class Derivatives:
+    """The three methods of a `torch.autograd.Function`. These raise; an operator with formulas overrides them."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def setup_context(self, ctx: Any, inputs: Sequence[Any], output: Any) -> None:
+        ctx.likes = [(each.shape, each.dtype) if isinstance(each, Tensor) else None for each in inputs]
+
+    def backward(self, ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
+        return tuple(
+            torch.ops.foretune.no_gradient(gradients[0], *like, self.name) if needed else None
+            for like, needed in zip(ctx.likes, ctx.needs_input_grad, strict=True)
+        )
+
+    def jvp(self, ctx: Any, *tangents: Any) -> Tensor:
+        raise _refusal(self.name)
+
+
+def operator(
+    schema: str, allocate: Callable[..., Any], launch: Callable[..., None], derivatives: type[Derivatives] = Derivatives
+) -> Any:
+    """`allocate(*arguments)` checks them and makes the outputs, also for tracing. `launch` then fills those."""
+    name = OPERATORS.define(schema)
+    defined = getattr(torch.ops.foretune, name).default
+
+    def run(*arguments: Any) -> Any:
+        outputs = allocate(*arguments)
+        launch(outputs, *arguments)
+        return outputs
+
+    def forward(*arguments: Any) -> Any:
+        # A Function switches differentiation off, but outer levels of `torch.func` must still see the call.
+        with torch.enable_grad(), forward_ad._set_fwd_grad_enabled(True), torch._C._AutoDispatchBelowAutograd():
+            return defined(*arguments)
+
+    rules = derivatives(name)
+    methods = {"forward": forward, "setup_context": rules.setup_context, "backward": rules.backward, "jvp": rules.jvp}
+    function: Any = type(name, (_SingleLevelFunction,), {key: staticmethod(each) for key, each in methods.items()})
+
+    def differentiate(*arguments: Any) -> Any:
+        has_tangents = forward_ad._current_level >= 0 or torch._C._are_functorch_transforms_active()
+        if not has_tangents and not (torch.is_grad_enabled() and torch._C._any_requires_grad(*arguments)):
+            with torch._C._AutoDispatchBelowAutograd():
+                return defined(*arguments)
+        with enable_single_level_autograd_function():
+            return function.apply(*arguments)
+
+    OPERATORS.impl(name, run, "CUDA")
+    OPERATORS.impl(name, differentiate, "Autograd")
+    torch.library.register_fake(f"foretune::{name}", allocate, lib=OPERATORS)
+    return defined
