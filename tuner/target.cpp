@@ -135,7 +135,7 @@ std::unique_ptr<Backend> Target::backend(const BackendOptions& options, const st
   if (!device.empty() && !here.answers_to(device) && !Device::named(device).same_hardware(here))
     throw InputError(fmt::format("--device is {}, but the GPU here is {}", device, here.name));
   if (opened->identity().timer.ends_with("events") && options.timer != "events")
-    monitor.note("CUPTI is unavailable, so times come from events, which add 3 to 4 µs to each");
+    monitor.note("CUPTI is unavailable, so times come from events, which add about 3 µs to each");
   return opened;
 }
 

@@ -54,7 +54,11 @@ class Call {
   /// Objects are known by numbers, so a stale one is an error and no crash.
   template <typename T>
   T object(std::string_view name) {
-    std::any held = find_object(integer(name));
+    return object<T>(integer(name));
+  }
+  template <typename T>
+  static T object(std::int64_t number) {
+    std::any held = find_object(number);
     if (T* typed = std::any_cast<T>(&held)) return std::move(*typed);
     throw InputError("the prepared operand is of another kind, or no longer exists");
   }

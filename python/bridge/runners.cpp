@@ -1,4 +1,8 @@
 // Predictors and runners.
+#include <mutex>
+#include <set>
+
+#include "kernels/launch/trial.hpp"
 #include "kernels/models.hpp"
 #include "predictor/c_api.hpp"
 #include "python/bridge/call.hpp"
@@ -15,7 +19,15 @@ Document load_runner(Call& call) {
 }
 
 Document launch(Call& call) {
-  const auto runner = call.object<Runner>("$runner");
+  const std::int64_t number = call.integer("$runner");
+  const auto runner = Call::object<Runner>(number);
+  // A graph uses the runner's code and workspace, and Python cannot tell for how long. So it is kept a second time.
+  if (is_capturing(call.stream())) {
+    static std::mutex mutex;
+    static std::set<std::int64_t> captured;
+    const std::lock_guard lock(mutex);
+    if (captured.insert(number).second) keep(runner);
+  }
   std::vector<TypedBuffer> buffers;
   std::vector<Field> fields;
   call.take_rest(buffers, fields);

@@ -24,6 +24,7 @@ struct TypedBuffer {
 
 /// Predicts, compiles and launches one kernel, on the GPU of the calling thread's current context.
 /// Safe to share between threads, and to call while the stream is being captured into a graph. Copies share all state.
+/// A graph uses the runner's code and workspace, so keep the runner for as long as the graph.
 class Runner {
  public:
   /// A kernel of your own. Throws InputError if the model's launches no longer match the spec's.
