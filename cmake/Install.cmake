@@ -73,7 +73,7 @@ if(FORETUNE_TOOLS)
   endif()
 endif()
 
-# LibTorch's C++ interface changes with each release, so a wheel leaves the two files that use it to be compiled against
+# LibTorch's C++ interface changes with each release, so a wheel leaves the file that uses it to be compiled against
 # the PyTorch that it finds.
 if(SKBUILD)
   install(PROGRAMS python/foretune-train DESTINATION ${programs})

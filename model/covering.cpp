@@ -95,14 +95,15 @@ Demand measured_demand(const Table& table, const std::vector<std::size_t>& sweep
 
 Demand expected_demand(const Table& table, const Model& model, const std::vector<Record>& problems) {
   if (!model.search.use_scorer) throw InputError("a model of winners does not say what a cap on binaries costs");
-  Scoring scoring(model, Device::closest(table.devices.front(), model.devices));
+  const Scoring scoring(model);
+  const std::size_t device = Device::closest(table.devices.front(), model.devices);
   Evaluator evaluator(*table.spec, table.devices.front());
   Demand demand;
   for (const Record& record : problems) {
     const Problem problem = bind_problem(*model.spec, record);
     evaluator.set_problem(bind_problem(*table.spec, record));
     std::vector<Timing>& timings = demand.emplace_back();
-    for (const Lesson::Result& result : scoring.rank(problem, {&model.weights, 1})) {
+    for (const Example::Result& result : scoring.rank(problem, device, {&model.weights, 1})) {
       const auto configuration = evaluator.bind(to_record(*model.spec, model.configurations[result.configuration]));
       if (const auto position = configuration ? table.find(*configuration) : std::nullopt)
         timings.push_back({*position, std::exp(-result.log_share)});

@@ -84,21 +84,21 @@ void keep_meaning(const Token& earlier, Token& token) {
   token.knots = earlier.knots;
 }
 
-std::vector<Token> fit_tokens(const Model& model, const Curriculum& curriculum, std::size_t gaps) {
+std::vector<Token> fit_tokens(const Model& model, const TrainingSet& training, std::size_t gaps) {
   const std::vector<NamedNode> sources = token_sources(*model.spec);
   std::vector<Evaluator> evaluators = evaluators_of(model);
   std::vector<std::vector<Slot>> seen(sources.size());
-  for (const Lesson& lesson : curriculum.lessons) {
-    evaluators[lesson.device].set_problem(lesson.problem);
+  for (const Example& example : training.examples) {
+    evaluators[example.device].set_problem(example.problem);
     for (std::size_t i = 0; i < sources.size(); ++i)
-      seen[i].push_back(evaluators[lesson.device].slots()[sources[i].node]);
+      seen[i].push_back(evaluators[example.device].slots()[sources[i].node]);
   }
   std::vector<Token> tokens;
   for (std::size_t i = 0; i < sources.size(); ++i) tokens.push_back(fit_token(*model.spec, sources[i], seen[i], gaps));
   return tokens;
 }
 
-std::vector<CandidateFeature> fit_candidate_features(const Model& model, const Curriculum& curriculum,
+std::vector<CandidateFeature> fit_candidate_features(const Model& model, const TrainingSet& training,
                                                      const Encoding* earlier) {
   const std::vector<NamedNode> sources = candidate_sources(*model.spec);
   std::vector<Evaluator> evaluators = evaluators_of(model);
@@ -106,15 +106,18 @@ std::vector<CandidateFeature> fit_candidate_features(const Model& model, const C
   for (const Device& device : model.devices) listed.push_back(model.listed_for(device));
   std::vector<std::vector<Slot>> seen(sources.size());
   Random random(0);
-  for (std::size_t sample = 0; sample < sampled_candidates; ++sample) {
-    const Lesson& lesson = curriculum.lessons[sample % curriculum.lessons.size()];
+  std::size_t results = 0;
+  for (const Example& example : training.examples) results += example.results.size();
+  const std::size_t samples = std::min(sampled_candidates, 4 * results);
+  for (std::size_t sample = 0; sample < samples; ++sample) {
+    const Example& example = training.examples[sample * training.examples.size() / samples];
     const Configuration& configuration =
-        curriculum.configurations[lesson.results[random.index(lesson.results.size())].configuration];
+        training.configurations[example.results[random.index(example.results.size())].configuration];
     const auto position = std::lower_bound(model.configurations.begin(), model.configurations.end(), configuration);
-    Evaluator& evaluator = evaluators[lesson.device];
-    evaluator.set_problem(lesson.problem);
+    Evaluator& evaluator = evaluators[example.device];
+    evaluator.set_problem(example.problem);
     evaluator.set_configuration(configuration,
-                                listed[lesson.device].at(position - model.configurations.begin()).resources);
+                                listed[example.device].at(position - model.configurations.begin()).resources);
     for (std::size_t i = 0; i < sources.size(); ++i) seen[i].push_back(evaluator.slots()[sources[i].node]);
   }
   std::vector<CandidateFeature> features;
@@ -140,15 +143,15 @@ std::vector<Evaluator> evaluators_of(const Model& model) {
   return evaluators;
 }
 
-Encoding fit_encoding(const Model& model, const Curriculum& curriculum, const TrainSettings& settings,
+Encoding fit_encoding(const Model& model, const TrainingSet& training, const TrainSettings& settings,
                       const Encoding* earlier) {
-  Encoding encoding{fit_tokens(model, curriculum, settings.knots), model.devices.size() > 1 ? model.devices.size() : 0};
+  Encoding encoding{fit_tokens(model, training, settings.knots), model.devices.size() > 1 ? model.devices.size() : 0};
   for (Token& token : encoding.tokens) {
     const auto known = earlier != nullptr ? index_named(earlier->tokens, token.name) : std::nullopt;
     if (known && earlier->tokens[*known].kind == token.kind) keep_meaning(earlier->tokens[*known], token);
   }
   if (encoding.problem_width() == 0) encoding.devices = 1;  // a single problem still needs an input
-  if (model.search.use_scorer) encoding.candidate_features = fit_candidate_features(model, curriculum, earlier);
+  if (model.search.use_scorer) encoding.candidate_features = fit_candidate_features(model, training, earlier);
   return encoding;
 }
 

@@ -16,21 +16,21 @@ constexpr int max_draws = 60;
 
 }  // namespace
 
-Forest::Forest(const Model& model, const Curriculum& curriculum, std::uint64_t seed)
-    : curriculum_(curriculum), spec_(*model.spec), symbols_(spec_) {
+Forest::Forest(const Model& model, const TrainingSet& training, std::uint64_t seed)
+    : training_(training), spec_(*model.spec), symbols_(spec_) {
   for (const Token& token : model.encoding.tokens) {
     if (token.width() > 0) starts_.push_back(starts_.back() + token.width());
   }
   if (model.encoding.devices > 0) starts_.push_back(model.encoding.problem_width());
-  const std::size_t count = curriculum.lessons.size();
+  const std::size_t count = training.examples.size();
   tokens_.resize(count * starts_.back());
   for (std::size_t device = 0; device < model.devices.size(); ++device) {
     const Featurizer featurizer(spec_, model.encoding, model.devices[device], device);
     Evaluator evaluator(spec_, model.devices[device]);
     for (std::size_t i = 0; i < count; ++i) {
-      if (curriculum.lessons[i].device != device) continue;
-      evaluator.set_problem(curriculum.lessons[i].problem);
-      featurizer.problem(evaluator.slots(), &tokens_[i * starts_.back()]);
+      if (training.examples[i].device != device) continue;
+      evaluator.set_problem(training.examples[i].problem);
+      featurizer.tokens(evaluator.slots(), &tokens_[i * starts_.back()]);
     }
   }
   for (std::size_t tree = 0; tree < tree_count; ++tree) {
@@ -41,12 +41,12 @@ Forest::Forest(const Model& model, const Curriculum& curriculum, std::uint64_t s
   for (std::size_t vertex = 0; vertex < vertices_.size(); ++vertex) split(vertex, random);
 }
 
-const Configuration& Forest::winner_of(std::uint32_t lesson) const {
-  return curriculum_.configurations[curriculum_.lessons[lesson].results.front().configuration];
+const Configuration& Forest::winner_of(std::uint32_t example) const {
+  return training_.configurations[training_.examples[example].results.front().configuration];
 }
 
 // A token's first entry is its logarithm, which is drawn most often.
-std::optional<Forest::Cut> Forest::random_cut(std::span<const std::uint32_t> lessons, Random& random) const {
+std::optional<Forest::Cut> Forest::random_cut(std::span<const std::uint32_t> examples, Random& random) const {
   const std::size_t token = random.index(starts_.size() - 1);
   Cut cut{starts_[token], starts_[token]};
   if (random.chance(0.3)) {
@@ -56,26 +56,26 @@ std::optional<Forest::Cut> Forest::random_cut(std::span<const std::uint32_t> les
   }
   float low = std::numeric_limits<float>::infinity();
   float high = -low;
-  for (const std::uint32_t lesson : lessons) {
-    low = std::min(low, cut.value(tokens_of(lesson)));
-    high = std::max(high, cut.value(tokens_of(lesson)));
+  for (const std::uint32_t example : examples) {
+    low = std::min(low, cut.value(tokens_of(example)));
+    high = std::max(high, cut.value(tokens_of(example)));
   }
   cut.threshold = static_cast<float>(random.uniform(low, high));
   return low < high ? std::optional(cut) : std::nullopt;
 }
 
 // Gini's, summed over the parameters. It is 0 if one side is too small.
-double Forest::purity_after(const Cut& cut, std::span<const std::uint32_t> lessons) const {
+double Forest::purity_after(const Cut& cut, std::span<const std::uint32_t> examples) const {
   std::vector<double> counts(2 * symbols_.count);
   std::array<std::size_t, 2> sizes{};
   std::array<double, 2> squares{};
-  for (const std::uint32_t lesson : lessons) {
-    const std::size_t side = cut.value(tokens_of(lesson)) > cut.threshold ? 1 : 0;
+  for (const std::uint32_t example : examples) {
+    const std::size_t side = cut.value(tokens_of(example)) > cut.threshold ? 1 : 0;
     ++sizes[side];
-    const Configuration& winner = winner_of(lesson);
+    const Configuration& winner = winner_of(example);
     for (std::size_t level = 0; level < winner.size(); ++level) {
       const std::uint32_t symbol = symbol_of(spec_, symbols_, level, winner[level]);
-      if (symbol != Network::no_symbol) squares[side] += 2 * counts[side * symbols_.count + symbol]++ + 1;
+      if (symbol != no_symbol) squares[side] += 2 * counts[side * symbols_.count + symbol]++ + 1;
     }
   }
   if (std::min(sizes[0], sizes[1]) < min_leaf) return 0;
@@ -85,24 +85,24 @@ double Forest::purity_after(const Cut& cut, std::span<const std::uint32_t> lesso
 void Forest::split(std::size_t vertex, Random& random) {
   const std::size_t begin = vertices_[vertex].begin;
   const std::size_t end = vertices_[vertex].end;
-  const std::span<std::uint32_t> lessons = std::span(members_).subspan(begin, end - begin);
-  if (lessons.size() < 2 * min_leaf) return;
+  const std::span<std::uint32_t> examples = std::span(members_).subspan(begin, end - begin);
+  if (examples.size() < 2 * min_leaf) return;
   Cut best;
   double best_purity = 0;
   for (int draw = 0, compared = 0; draw < max_draws && compared < cuts_compared; ++draw) {
-    const std::optional<Cut> cut = random_cut(lessons, random);
+    const std::optional<Cut> cut = random_cut(examples, random);
     if (!cut) continue;
     ++compared;
-    const double purity = purity_after(*cut, lessons);
+    const double purity = purity_after(*cut, examples);
     if (purity <= best_purity) continue;
     best_purity = purity;
     best = *cut;
   }
   if (best_purity == 0) return;
-  const auto above = std::stable_partition(lessons.begin(), lessons.end(), [&](std::uint32_t lesson) {
-    return best.value(tokens_of(lesson)) <= best.threshold;
+  const auto above = std::stable_partition(examples.begin(), examples.end(), [&](std::uint32_t example) {
+    return best.value(tokens_of(example)) <= best.threshold;
   });
-  const std::size_t middle = begin + static_cast<std::size_t>(above - lessons.begin());
+  const std::size_t middle = begin + static_cast<std::size_t>(above - examples.begin());
   vertices_[vertex] = {begin, end, best, vertices_.size()};
   vertices_.insert(vertices_.end(), {{begin, middle, {}}, {middle, end, {}}});
 }

@@ -4,7 +4,7 @@
 
 #include <map>
 
-#include "model/lesson.hpp"
+#include "model/training_set.hpp"
 #include "predictor/base/random.hpp"
 #include "predictor/model.hpp"
 
@@ -12,8 +12,8 @@ namespace foretune {
 
 class Forest {
  public:
-  /// The model is whole but for its weights. The curriculum must outlive the forest.
-  Forest(const Model& model, const Curriculum& curriculum, std::uint64_t seed);
+  /// The model is whole but for its weights. The training must outlive the forest.
+  Forest(const Model& model, const TrainingSet& training, std::uint64_t seed);
 
   /// Adds `weight` in all to the winners of the problems that share a leaf with this one.
   void vote(std::span<const float> tokens, double weight, std::map<Configuration, double>& votes) const;
@@ -28,7 +28,7 @@ class Forest {
     float value(const float* tokens) const { return tokens[first] + tokens[second]; }
   };
   struct Vertex {
-    /// Its lessons, in `members_`.
+    /// Its examples, in `members_`.
     std::size_t begin;
     std::size_t end;
     Cut cut;
@@ -36,16 +36,16 @@ class Forest {
     std::size_t low = 0;
   };
 
-  const float* tokens_of(std::uint32_t lesson) const { return &tokens_[lesson * starts_.back()]; }
-  const Configuration& winner_of(std::uint32_t lesson) const;
-  std::optional<Cut> random_cut(std::span<const std::uint32_t> lessons, Random& random) const;
-  double purity_after(const Cut& cut, std::span<const std::uint32_t> lessons) const;
+  const float* tokens_of(std::uint32_t example) const { return &tokens_[example * starts_.back()]; }
+  const Configuration& winner_of(std::uint32_t example) const;
+  std::optional<Cut> random_cut(std::span<const std::uint32_t> examples, Random& random) const;
+  double purity_after(const Cut& cut, std::span<const std::uint32_t> examples) const;
   void split(std::size_t vertex, Random& random);
 
-  const Curriculum& curriculum_;
+  const TrainingSet& training_;
   const Spec& spec_;
   Symbols symbols_;
-  /// Where each token starts in a lesson's row of `tokens_`, and where the row ends.
+  /// Where each token starts in a example's row of `tokens_`, and where the row ends.
   std::vector<std::size_t> starts_ = {0};
   std::vector<float> tokens_;
   std::vector<std::uint32_t> members_;

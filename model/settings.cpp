@@ -1,5 +1,7 @@
 #include "model/settings.hpp"
 
+#include <algorithm>
+#include <cmath>
 #include <variant>
 
 #include "foretune/error.hpp"
@@ -8,6 +10,11 @@
 
 namespace foretune {
 namespace {
+
+constexpr double problems_for_full_rate = 30;
+// An earlier model's knowledge lasts only where it is rehearsed.
+constexpr std::size_t min_rehearsed = 5000;
+constexpr std::size_t max_synthetic = 40'000;
 
 struct Setting {
   std::string_view name;
@@ -32,8 +39,9 @@ const std::vector<Setting>& all_settings() {
                                                 {"weight_decay", &S::weight_decay, 0, 100},
                                                 {"dropout", &S::dropout, 0, 0.9},
                                                 {"temperature", &S::temperature, 1e-4, 10},
-                                                {"teachers", &S::teachers, 2, 64},
+                                                {"teachers", &S::teachers, 1, 64},
                                                 {"imagined", &S::imagined, 1, 1000},
+                                                {"shortlist", &S::shortlist, 0, 4096},
                                                 {"beam", &S::beam, 1, 100'000},
                                                 {"margin", &S::margin, 0, 1000},
                                                 {"decoder_weight", &S::decoder_weight, 0, 1000}};
@@ -67,6 +75,42 @@ Document TrainSettings::to_document() const {
   for (const Setting& setting : all_settings())
     std::visit([&](auto member) { document.set(setting.name, this->*member); }, setting.member);
   return document;
+}
+
+// Small tables are gone through more often, and large ones in larger batches.
+void TrainSettings::fit_to_table(std::size_t problems, bool has_scorer, bool from_earlier_model) {
+  keeps_to_start = from_earlier_model;
+  stops_early = steps == 0;
+  const double root = std::sqrt(static_cast<double>(problems));
+  const auto fill = [](std::size_t& setting, double value) {
+    if (setting == 0) setting = static_cast<std::size_t>(value);
+  };
+  fill(batch, std::clamp(has_scorer ? 2.2 * root : root, 16.0, 128.0));
+  fill(steps, has_scorer ? std::clamp(45 * root, 300.0, 5000.0) : std::clamp(30 * root, 500.0, 10'000.0));
+  fill(teachers, has_scorer ? 6 : 4);
+  fill(imagined, has_scorer ? 24 : 12);
+  if (learning_rate == 0) learning_rate = has_scorer ? 0.02 : 0.004;
+}
+
+TrainSettings TrainSettings::for_heirs(std::size_t problems, std::size_t complete) const {
+  TrainSettings heirs = *this;
+  // A few contenders for each problem are soon learnt by heart, at the cost of what the earlier model knew.
+  if (2 * complete < problems) heirs.steps = (steps + 3) / 4;
+  heirs.learning_rate *= std::min(static_cast<double>(problems) / problems_for_full_rate, 1.0);
+  return heirs;
+}
+
+TrainSettings TrainSettings::for_student(std::size_t own_steps, double teachers_rate) const {
+  TrainSettings student = *this;
+  student.steps = own_steps;
+  student.learning_rate = teachers_rate;
+  student.weight_decay /= 4;  // there is little left to learn by heart
+  return student;
+}
+
+std::size_t TrainSettings::synthetic_count(std::size_t problems, double measured_part) const {
+  const auto wanted = static_cast<std::size_t>(static_cast<double>(imagined * problems) * measured_part);
+  return std::max({std::min(wanted, max_synthetic), problems, keeps_to_start ? min_rehearsed : 0});
 }
 
 }  // namespace foretune

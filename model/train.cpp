@@ -7,9 +7,8 @@
 
 #include "foretune/error.hpp"
 #include "model/fit_encoding.hpp"
-#include "model/initial_weights.hpp"
-#include "model/scoring.hpp"
-#include "model/teaching.hpp"
+#include "model/learning.hpp"
+#include "model/torch/torch_network.hpp"
 #include "predictor/base/text.hpp"
 #include "predictor/space/enumerate.hpp"
 #include "predictor/staleness.hpp"
@@ -18,7 +17,6 @@ namespace foretune {
 namespace {
 
 constexpr std::size_t example_problems = 12;
-constexpr float guess_weight = 0.01F;
 
 // A configuration that failed anywhere is never predicted. One that only test problems verified may be: that tells
 // nothing of their times.
@@ -32,20 +30,21 @@ std::vector<bool> usable_configurations(const Table& table, const Covering* cove
   return usable;
 }
 
-Curriculum curriculum_of(const Table& table, const std::vector<std::size_t>& chosen, const std::vector<bool>& usable) {
-  Curriculum curriculum{table.configurations, {}};
+TrainingSet training_set_of(const Table& table, const std::vector<std::size_t>& chosen,
+                            const std::vector<bool>& usable) {
+  TrainingSet training{table.configurations, {}};
   for (const std::size_t index : chosen) {
     const Sweep& sweep = table.sweeps[index];
-    Lesson lesson{sweep.problem, sweep.device, {}, sweep.is_complete};
+    Example example{sweep.problem, sweep.device, {}, sweep.is_complete};
     std::vector<Timing> timings = sweep.timings.empty() ? std::vector<Timing>{{sweep.winner, 1}} : sweep.timings;
     std::erase_if(timings, [&](const Timing& timing) { return !usable[timing.configuration]; });
     std::stable_sort(timings.begin(), timings.end(),
                      [](const Timing& a, const Timing& b) { return a.time_us < b.time_us; });
     for (const Timing& timing : timings)
-      lesson.results.push_back({timing.configuration, std::log(timings.front().time_us) - std::log(timing.time_us)});
-    if (!lesson.results.empty()) curriculum.lessons.push_back(std::move(lesson));
+      example.results.push_back({timing.configuration, std::log(timings.front().time_us) - std::log(timing.time_us)});
+    if (!example.results.empty()) training.examples.push_back(std::move(example));
   }
-  return curriculum;
+  return training;
 }
 
 void list_configurations(const Table& table, const std::vector<bool>& usable, Model& model) {
@@ -66,18 +65,18 @@ void add_example(const Problem& problem, Model& model) {
 }
 
 // A spread of the problems, and enough others that every configuration of a complete sweep has run on one.
-void choose_examples(const Curriculum& curriculum, Model& model) {
+void choose_examples(const TrainingSet& training, Model& model) {
   const bool is_launched = !model.configurations.empty() && !model.spec->launches.empty();
-  std::vector<bool> has_run(curriculum.configurations.size(), !is_launched);
-  const auto is_new = [&](const Lesson::Result& result) { return !has_run[result.configuration]; };
-  const auto add = [&](const Lesson& lesson) {
-    add_example(lesson.problem, model);
-    for (const Lesson::Result& result : lesson.results) has_run[result.configuration] = true;
+  std::vector<bool> has_run(training.configurations.size(), !is_launched);
+  const auto is_new = [&](const Example::Result& result) { return !has_run[result.configuration]; };
+  const auto add = [&](const Example& example) {
+    add_example(example.problem, model);
+    for (const Example::Result& result : example.results) has_run[result.configuration] = true;
   };
-  const std::size_t stride = curriculum.lessons.size() / example_problems + 1;
-  for (std::size_t i = 0; i < curriculum.lessons.size(); i += stride) add(curriculum.lessons[i]);
-  for (const Lesson& lesson : curriculum.lessons) {
-    if (lesson.is_complete && std::ranges::any_of(lesson.results, is_new)) add(lesson);
+  const std::size_t stride = training.examples.size() / example_problems + 1;
+  for (std::size_t i = 0; i < training.examples.size(); i += stride) add(training.examples[i]);
+  for (const Example& example : training.examples) {
+    if (example.is_complete && std::ranges::any_of(example.results, is_new)) add(example);
   }
 }
 
@@ -112,48 +111,18 @@ void inherit_configurations(const Table& table, const Model& earlier, Model& mod
   }
 }
 
-// A sweep of a few contenders says nothing of the rest, so the earlier model's opinion of those stands, weakly.
-void add_guesses(const Model& model, const Weights& inherited, Curriculum& curriculum) {
-  std::vector<std::uint32_t> positions;
-  std::map<Configuration, std::uint32_t> known;
-  for (const Configuration& configuration : curriculum.configurations) known.emplace(configuration, known.size());
-  for (const Configuration& configuration : model.configurations) {
-    const auto [entry, is_new] = known.emplace(configuration, known.size());
-    if (is_new) curriculum.configurations.push_back(configuration);
-    positions.push_back(entry->second);
-  }
-  std::map<std::size_t, Scoring> scorings;
-  for (Lesson& lesson : curriculum.lessons) {
-    if (lesson.is_complete) continue;
-    const auto guesses =
-        scorings.try_emplace(lesson.device, model, lesson.device).first->second.rank(lesson.problem, {&inherited, 1});
-    const std::vector<Lesson::Result> measured = lesson.results;
-    float offset = 0;
-    for (const Lesson::Result& guess : guesses) {
-      const auto result = std::ranges::find(measured, positions[guess.configuration], &Lesson::Result::configuration);
-      if (result == measured.end()) {
-        lesson.results.push_back({positions[guess.configuration], guess.log_share, 0, guess_weight});
-      } else {
-        offset += (result->log_share - guess.log_share) / static_cast<float>(measured.size());
-      }
-    }
-    for (Lesson::Result& guess : std::span(lesson.results).subspan(measured.size())) guess.log_share += offset;
-    std::ranges::stable_sort(lesson.results, std::greater<>(), &Lesson::Result::log_share);
-  }
-}
-
-void record_lessons(const Curriculum& curriculum, Model& model) {
+void record_examples(const TrainingSet& training, Model& model) {
   const Spec& spec = *model.spec;
   const bool has_hidden =
       std::any_of(spec.fields.begin(), spec.fields.end(), [](const auto& field) { return field.hidden; });
   model.winners.resize(model.devices.size());
   std::set<std::uint64_t> groups(model.trained_groups.begin(), model.trained_groups.end());
-  for (const Lesson& lesson : curriculum.lessons) {
-    groups.insert(group_hash(spec, lesson.problem, model.devices[lesson.device].name));
+  for (const Example& example : training.examples) {
+    groups.insert(group_hash(spec, example.problem, model.devices[example.device].name));
     // A winner that depends on what a caller cannot know is no answer to a caller.
-    if (lesson.is_complete && !has_hidden) {
-      model.winners[lesson.device][problem_hash(spec, lesson.problem)] =
-          curriculum.configurations[lesson.results.front().configuration];
+    if (example.is_complete && !has_hidden) {
+      model.winners[example.device][problem_hash(spec, example.problem)] =
+          training.configurations[example.results.front().configuration];
     }
   }
   model.trained_groups.assign(groups.begin(), groups.end());
@@ -174,24 +143,14 @@ Document provenance_of(const Table& table, std::size_t problems, const TrainSett
       {{"problems", problems}, {"series", sources}, {"toolchains", toolchains}, {"settings", settings.to_document()}});
 }
 
-// Small tables are gone through more often, and large ones in larger batches.
-void fit_to_size(std::size_t examples, bool has_timings, bool goes_on, TrainSettings& settings) {
-  settings.keeps_to_start = goes_on;
-  const double root = std::sqrt(static_cast<double>(examples));
-  if (settings.batch == 0) settings.batch = static_cast<std::size_t>(std::clamp(root, 16.0, 128.0));
-  // Winners alone are soon learnt by heart.
-  const double steps_per_root = !has_timings ? 30 : goes_on ? 60 : 200;
-  if (settings.steps == 0)
-    settings.steps = static_cast<std::size_t>(std::clamp(steps_per_root * root, 500.0, 10'000.0));
-}
-
 }  // namespace
 
 std::shared_ptr<Model> train(const Table& table, const std::vector<std::size_t>& chosen, TrainSettings settings,
                              const Model* earlier, const Covering* covering, const FitProgress& progress) {
+  if (settings.on_gpu) require_torch_on_gpu();
   const std::vector<bool> usable = usable_configurations(table, covering);
-  Curriculum curriculum = curriculum_of(table, chosen, usable);
-  if (curriculum.lessons.empty())
+  TrainingSet training = training_set_of(table, chosen, usable);
+  if (training.examples.empty())
     throw InputError(concat("every configuration of ", table.spec->name, " that has a time failed on another problem"));
 
   auto model = std::make_shared<Model>();
@@ -203,19 +162,19 @@ std::shared_ptr<Model> train(const Table& table, const std::vector<std::size_t>&
   // What an earlier model saw on these devices is not new to this one.
   if (earlier != nullptr && earlier->devices == table.devices) model->trained_groups = earlier->trained_groups;
   list_configurations(table, usable, *model);
-  choose_examples(curriculum, *model);
+  choose_examples(training, *model);
   if (earlier != nullptr && covering == nullptr) inherit_configurations(table, *earlier, *model);
-  record_lessons(curriculum, *model);
-  model->encoding = fit_encoding(*model, curriculum, settings, earlier != nullptr ? &earlier->encoding : nullptr);
+  if (table.has_timings()) training.renumber(model->configurations);
+  record_examples(training, *model);
+  model->encoding = fit_encoding(*model, training, settings, earlier != nullptr ? &earlier->encoding : nullptr);
 
-  if (earlier != nullptr && earlier->weights.has_scorer() && model->search.use_scorer)
-    add_guesses(*model, inherited_weights(*model, *earlier, settings), curriculum);
-  const std::vector<Example> examples = make_examples(*model, curriculum, settings);
-  if (examples.empty())
+  settings.fit_to_table(training.examples.size(), model->search.use_scorer, earlier != nullptr);
+  const std::size_t learnt = model->search.use_scorer
+                                 ? learn_with_scorer(*model, earlier, std::move(training), settings, progress)
+                                 : learn_without_scorer(*model, earlier, training, settings, progress);
+  if (learnt == 0)
     throw InputError(concat("no measured configuration of ", table.spec->name, " obeys the spec's rules"));
-  fit_to_size(examples.size(), table.has_timings(), earlier != nullptr, settings);
-  model->provenance = provenance_of(table, examples.size(), settings);
-  teach(*model, earlier, curriculum, examples, settings, progress);
+  model->provenance = provenance_of(table, learnt, settings);
   return model;
 }
 

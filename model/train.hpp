@@ -2,7 +2,8 @@
 
 #include "datasets/table.hpp"
 #include "model/covering.hpp"
-#include "model/torch/fit.hpp"
+#include "model/progress.hpp"
+#include "model/settings.hpp"
 
 namespace foretune {
 

@@ -1,12 +1,14 @@
 #include "predictor/decoder.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <cmath>
 #include <limits>
 #include <utility>
 
 #include "predictor/base/text.hpp"
 #include "predictor/choice_details.hpp"
+#include "predictor/network/beam_search.hpp"
 #include "predictor/network/network_codec.hpp"
 #include "predictor/space/enumerate.hpp"
 
@@ -18,20 +20,42 @@ using Care = Restrictions::Care;
 // A quick search counts if the decoder gives its valid leaves at least this much probability.
 constexpr float min_valid_mass = 0.02F;
 
+// A shortlist of which less than this is valid was made for other problems than the one at hand.
+constexpr float min_valid_part = 0.3F;
+
 // An alternative is worth timing if it may win, which the decoder knows better than the scorer.
 constexpr float decoder_weight_for_alternatives = 0.05F;
+
+std::atomic<std::uint64_t> decoders_made = 0;
 
 // One for each thread, so that a prediction allocates little and takes no lock.
 struct Scratch {
   std::optional<Evaluator> evaluator;
+  /// The decoder whose evaluator that is a copy of.
+  std::uint64_t owner = 0;
   std::vector<float> tokens;
   NativeNetwork network;
   BeamSearch search;
+  Ranking ranking;
+  std::vector<Ranked> shortlist;
+
+  Evaluator& evaluator_like(const Evaluator& original, std::uint64_t decoder) {
+    if (owner != decoder || !evaluator) evaluator = original;
+    owner = decoder;
+    evaluator->set_pruning(true);
+    return *evaluator;
+  }
 };
 
 Scratch& thread_scratch() {
   thread_local Scratch scratch;
   return scratch;
+}
+
+// Elsewhere other configurations are valid or good than those on the shortlists, and the mask has to guide the decoder.
+bool has_same_limits(const Device& a, const Device& b) {
+  return a.architecture == b.architecture && a.multiprocessors == b.multiprocessors &&
+         a.shared_bytes_per_block == b.shared_bytes_per_block;
 }
 
 Restrictions restrictions_of(const Spec& spec, const PredictOptions& options) {
@@ -63,28 +87,51 @@ class Decoder::Run {
       : decoder_(decoder),
         spec_(*decoder.model_->spec),
         scratch_(thread_scratch()),
-        evaluator_(*(scratch_.evaluator = decoder.evaluator_)),
+        evaluator_(scratch_.evaluator_like(decoder.evaluator_, decoder.number_)),
         network_(network != nullptr ? *network : scratch_.network),
         restrictions_(restrictions_of(spec_, options)) {
     evaluator_.set_limits(options.max_workspace_bytes, options.deterministic);
     evaluator_.set_problem(problem);
     evaluator_.check_problem(problem);
-    scratch_.tokens.resize(decoder.model_->weights.encoder.front().inputs());
-    in_range_ = decoder.featurizer_.problem(evaluator_.slots(), scratch_.tokens.data());
     scratch_.network.use(decoder.model_->weights);
-    tree_ = decoder.space_->tree(evaluator_, restrictions_);
+    scratch_.ranking.set_problem(decoder.featurizer_, evaluator_);
+  }
+
+  // The best of the problem's shortlist, at which the evaluator is left. The list was made with no restriction in mind,
+  // so there is no answer if its best is ruled out.
+  std::optional<Scored> best_of_shortlist() {
+    const std::vector<std::uint32_t>& list = decoder_.model_->shortlists.find(scratch_.ranking.problem_features());
+    std::vector<Ranked>& ranked = scratch_.shortlist;
+    ranked.clear();
+    for (const std::uint32_t position : list) {
+      const ListedConfiguration& listed = decoder_.listed_[position];
+      __builtin_prefetch(listed.configuration.data());
+      __builtin_prefetch(listed.resources.data());
+      ranked.push_back({&listed});
+    }
+    scratch_.ranking.score(ranked, true, network_, 0);
+    const bool is_whole = list.size() == decoder_.listed_.size();
+    if (!is_whole && static_cast<float>(ranked.size()) < min_valid_part * static_cast<float>(list.size()))
+      return std::nullopt;
+    sort_best_first(ranked);
+    if (ranked.empty() || !restrictions_.allows(ranked[0].candidate->configuration) || !is_valid(*ranked[0].candidate))
+      return std::nullopt;
+    return scored(ranked, 0);
   }
 
   // The first `count` of the beam. Each has been checked against every rule, and the evaluator is left at the best.
   std::vector<Scored> search(const SearchSettings& settings, std::size_t count) {
-    if (count > 1 && !tree_->is_exact()) take_more_care();
+    if (count > 1 && !tree().is_exact()) take_more_care();
+    scratch_.tokens.resize(decoder_.model_->weights.encoder.front().inputs());
+    decoder_.featurizer_.tokens(evaluator_.slots(), scratch_.tokens.data());
     for (;;) {
       network_.encode(scratch_.tokens);
-      const std::vector<Ranked>& ranked =
-          scratch_.search.run({spec_, decoder_.symbols_, decoder_.featurizer_, evaluator_}, *tree_, network_, settings);
-      if (ranked.empty() && tree_->is_exact() && std::exchange(prunes_, false)) {
+      std::vector<Ranked>& ranked = scratch_.search.run(spec_, decoder_.symbols_, tree(), network_, settings);
+      if (settings.use_scorer) scratch_.ranking.score(ranked, !tree().is_exact(), network_, settings.decoder_weight);
+      sort_best_first(ranked);
+      if (ranked.empty() && tree().is_exact() && std::exchange(prunes_, false)) {
         evaluator_.set_pruning(false);
-        tree_ = decoder_.space_->tree(evaluator_, restrictions_);
+        tree_.reset();
       } else if (auto best = first_valid(ranked, count)) {
         return std::move(*best);
       } else {
@@ -93,18 +140,17 @@ class Decoder::Run {
     }
   }
 
+  // The evaluator is left at it.
+  std::optional<Scored> best(const SearchSettings& settings, bool tries_shortlist) {
+    if (auto listed = tries_shortlist ? best_of_shortlist() : std::nullopt) return listed;
+    std::vector<Scored> found = search(settings, 1);
+    return found.empty() ? std::nullopt : std::optional(std::move(found.front()));
+  }
+
   // Whether the mask lets this configuration through. If so, the evaluator is left at it.
   bool admits(const Configuration& configuration) {
-    std::vector<Tree::Branch> branches;
-    Tree::Position position = Tree::root;
-    for (std::size_t level = 0; level < configuration.size(); ++level) {
-      tree_->branches(position, level, branches);
-      const auto branch = std::find_if(branches.begin(), branches.end(),
-                                       [&](const Tree::Branch& b) { return b.value == configuration[level]; });
-      if (branch == branches.end()) return false;
-      position = branch->next;
-    }
-    return is_valid(position);
+    const std::optional<Tree::Position> leaf = find_leaf(tree(), configuration);
+    return leaf && is_valid(tree().at(*leaf));
   }
 
   Configuration fall_back(const Problem& problem) {
@@ -127,34 +173,44 @@ class Decoder::Run {
                                                              evaluator_.launches(),
                                                              evaluator_.integer(spec_.workspace_bytes),
                                                              source,
-                                                             !in_range_});
+                                                             !decoder_.featurizer_.is_in_range(evaluator_.slots())});
   }
 
  private:
+  Tree& tree() {
+    if (!tree_) tree_ = decoder_.space_->tree(evaluator_, restrictions_);
+    return *tree_;
+  }
+
+  Scored scored(const std::vector<Ranked>& ranked, std::size_t i) const {
+    Scored result{ranked[i].candidate->configuration, ranked[i].score, {}};
+    const SearchSettings& search = decoder_.model_->search;
+    if (search.use_scorer)
+      result.expected_share = search.reachable_share * expected_share(ranked, i, search.uncertainty_scale);
+    return result;
+  }
+
   void take_more_care() {
-    restrictions_.care = tree_->is_exact() ? Care::thorough : Care::exact;
-    tree_ = decoder_.space_->tree(evaluator_, restrictions_);
+    restrictions_.care = tree().is_exact() ? Care::thorough : Care::exact;
+    tree_.reset();
   }
 
   // Nothing if the mask was too lax for this problem.
   std::optional<std::vector<Scored>> first_valid(const std::vector<Ranked>& ranked, std::size_t count) {
     float mass = 0;
     for (const Ranked& each : ranked) mass += std::exp(each.log_probability);
-    if (!tree_->is_exact() && mass < min_valid_mass) return std::nullopt;
+    if (!tree().is_exact() && mass < min_valid_mass) return std::nullopt;
     std::vector<Scored> best(std::min(count, ranked.size()));
     for (std::size_t i = best.size(); i-- > 0;) {
-      if (!is_valid(ranked[i].leaf) && restrictions_.care != Care::thorough) return std::nullopt;
-      best[i] = {tree_->at(ranked[i].leaf).configuration, ranked[i].score, {}};
-      const SearchSettings& search = decoder_.model_->search;
-      if (search.use_scorer)
-        best[i].expected_share = search.reachable_share * expected_share(ranked, i, search.doubt_scale);
+      if (!is_valid(*ranked[i].candidate) && restrictions_.care != Care::thorough) return std::nullopt;
+      best[i] = scored(ranked, i);
     }
     return best;
   }
 
-  bool is_valid(Tree::Position leaf) {
-    const ListedConfiguration& listed = tree_->at(leaf);
-    evaluator_.set_configuration(listed.configuration, listed.resources);
+  bool is_valid(const ListedConfiguration& listed) {
+    evaluator_.set_configuration(listed.configuration, listed.resources,
+                                 decoder_.launch_code_.of(listed.configuration));
     return evaluator_.broken_rule() == nullptr;
   }
 
@@ -164,7 +220,6 @@ class Decoder::Run {
   Evaluator& evaluator_;
   Network& network_;
   Restrictions restrictions_;
-  bool in_range_ = true;
   bool prunes_ = true;
   std::unique_ptr<Tree> tree_;
 };
@@ -177,7 +232,12 @@ Decoder::Decoder(std::shared_ptr<const Model> model, Device device)
       symbols_(*model_->spec),
       featurizer_(*model_->spec, model_->encoding, model_device(), device_index_),
       evaluator_(*model_->spec, device_),
-      space_(model_->space_for(device_)) {}
+      launch_code_(evaluator_),
+      number_(++decoders_made),
+      space_(model_->space_for(device_)) {
+  if (!model_->shortlists.vertices.empty() && has_same_limits(device_, model_device()))
+    listed_ = model_->listed_for(device_);
+}
 
 std::vector<Decoder::Scored> Decoder::rank(const Problem& problem, const PredictOptions& options,
                                            const SearchSettings& search, Network* network) const {
@@ -201,9 +261,9 @@ Choice Decoder::choose(const Problem& problem, const PredictOptions& options, Ne
   if (known != nullptr && run.admits(*known)) {
     details = run.describe(*known, Source::measured);
     if (search.use_scorer) details->expected_share = search.reachable_share;
-  } else if (std::vector<Scored> best = run.search(search, 1); !best.empty()) {
-    details = run.describe(std::move(best.front().configuration), Source::predicted);
-    details->expected_share = best.front().expected_share;
+  } else if (std::optional<Scored> best = run.best(search, !listed_.empty() && options.beam == 0)) {
+    details = run.describe(std::move(best->configuration), Source::predicted);
+    details->expected_share = best->expected_share;
   } else {
     return Choice(run.describe(run.fall_back(problem), Source::fallback));
   }

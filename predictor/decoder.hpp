@@ -6,6 +6,7 @@
 
 #include "foretune/predictor.hpp"
 #include "predictor/model.hpp"
+#include "predictor/spec/launch_code.hpp"
 
 namespace foretune {
 
@@ -40,7 +41,12 @@ class Decoder {
   Symbols symbols_;
   Featurizer featurizer_;
   Evaluator evaluator_;
+  LaunchCode launch_code_;
+  /// No two decoders have the same.
+  std::uint64_t number_;
   std::unique_ptr<Space> space_;
+  /// What the shortlists number. Empty if they do not serve this device.
+  std::vector<ListedConfiguration> listed_;
 };
 
 }  // namespace foretune

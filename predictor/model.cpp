@@ -22,8 +22,9 @@ std::vector<ListedConfiguration> Model::listed_for(const Device& device) const {
     const auto recorded = std::find_if(architectures.begin(), architectures.end(), [&](std::int64_t architecture) {
       return !resources.at(architecture)[i].empty();
     });
-    list.push_back(
-        {configurations[i], recorded == architectures.end() ? std::vector<Resources>{} : resources.at(*recorded)[i]});
+    list.push_back({configurations[i],
+                    recorded == architectures.end() ? std::vector<Resources>{} : resources.at(*recorded)[i],
+                    static_cast<std::uint32_t>(i)});
   }
   return list;
 }

@@ -9,11 +9,12 @@
 #include <string_view>
 #include <vector>
 
-#include "predictor/network/beam_search.hpp"
+#include "predictor/network/ranking.hpp"
+#include "predictor/network/shortlists.hpp"
 
 namespace foretune {
 
-inline constexpr std::uint32_t model_format_version = 1;
+inline constexpr std::uint32_t model_format_version = 2;
 inline constexpr std::uint64_t max_model_bytes = std::uint64_t{256} << 20;
 
 struct Model {
@@ -31,6 +32,7 @@ struct Model {
   Encoding encoding;
   Weights weights;
   SearchSettings search;
+  Shortlists shortlists;
 
   /// The `group_hash` of every problem that it was trained on, sorted.
   std::vector<std::uint64_t> trained_groups;

@@ -103,7 +103,9 @@ std::shared_ptr<Model> from_document(const Document& document) {
   model->search = search_from_document(document["search"]);
   model->search.use_scorer = model->weights.has_scorer();
   if (model->encoding.devices > model->devices.size()) throw InputError("the encoding has too many devices");
-  const Featurizer inputs_exist(*model->spec, model->encoding, model->devices.front(), 0);
+  const Featurizer featurizer(*model->spec, model->encoding, model->devices.front(), 0);
+  if (const Document* shortlists = document.find("shortlists"))
+    model->shortlists = shortlists_from_document(*shortlists, featurizer.shared_width(), model->configurations.size());
   model->trained_groups = vector_from_bytes<std::uint64_t>(document["trained_groups"].text());
   std::sort(model->trained_groups.begin(), model->trained_groups.end());
   for (const Document& example : document["examples"].items())
@@ -129,6 +131,7 @@ std::string encode_model(const Model& model) {
                                              {"encoding", to_document(model.encoding)},
                                              {"weights", to_document(model.weights)},
                                              {"search", to_document(model.search)},
+                                             {"shortlists", to_document(model.shortlists)},
                                              {"trained_groups", bytes_of(model.trained_groups)},
                                              {"examples", examples},
                                              {"provenance", model.provenance}});

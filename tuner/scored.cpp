@@ -33,6 +33,7 @@ std::vector<Series> series_to_score(const Store& store, const Target& target, co
 std::shared_ptr<const Model> without_part(const Model& whole, const std::string& part) {
   if (!whole.search.use_scorer) throw InputError("the model has only one part");
   auto model = std::make_shared<Model>(whole);
+  model->shortlists = {};
   model->search.use_scorer = part != "scorer";
   if (part == "scorer") return model;
   model->search.beam = max_beam;

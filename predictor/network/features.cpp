@@ -25,6 +25,17 @@ float* write_number(const Token& token, Slot slot, float* out) {
   return out;
 }
 
+// Which parameters apply differs from candidate to candidate, so a branch on that would often be mispredicted.
+void write_symbols(const std::vector<std::uint32_t>& first_symbols, const Configuration& configuration,
+                   std::uint32_t* out) {
+  for (std::size_t level = 0; level < first_symbols.size(); ++level) {
+    const auto is_missing = static_cast<std::uint32_t>(configuration[level] == absent) |
+                            static_cast<std::uint32_t>(first_symbols[level] == no_symbol);
+    *out = (first_symbols[level] + configuration[level]) | (0 - is_missing);
+    out += 1 - is_missing;
+  }
+}
+
 Node node_named(const std::vector<NamedNode>& nodes, const std::string& name, const Spec& spec) {
   if (const auto index = index_named(nodes, name)) return nodes[*index].node;
   throw InputError(concat("the model reads ", quote(name), ", which the spec of ", spec.name, " does not have"));
@@ -39,11 +50,22 @@ std::vector<const Rule*> sifting_rules(const Spec& spec) {
   return rules;
 }
 
-std::vector<Node> lane_outputs(const Spec& spec, const Encoding& encoding, const std::vector<const Rule*>& rules) {
+std::vector<Node> feature_nodes(const Spec& spec, const Encoding& encoding) {
   const std::vector<NamedNode> sources = candidate_sources(spec);
   std::vector<Node> nodes;
   for (const CandidateFeature& feature : encoding.candidate_features)
     nodes.push_back(node_named(sources, feature.name, spec));
+  return nodes;
+}
+
+std::size_t own_width_of(const Spec& spec, const std::vector<Node>& features) {
+  std::size_t width = features.size();
+  while (width > 0 && spec.program[features[width - 1]].level == 0) --width;
+  return width;
+}
+
+std::vector<Node> lane_outputs(std::vector<Node> nodes, std::size_t own_width, const std::vector<const Rule*>& rules) {
+  nodes.resize(own_width);
   for (const Rule* rule : rules) nodes.push_back(rule->holds);
   return nodes;
 }
@@ -83,8 +105,13 @@ Featurizer::Featurizer(const Spec& spec, const Encoding& encoding, const Device&
     : spec_(&spec),
       encoding_(&encoding),
       device_index_(device_index),
+      features_(feature_nodes(spec, encoding)),
+      own_width_(own_width_of(spec, features_)),
       rules_(sifting_rules(spec)),
-      lanes_(spec, lane_outputs(spec, encoding, rules_)) {
+      lanes_(spec, lane_outputs(features_, own_width_, rules_)) {
+  const Symbols symbols(spec);
+  for (std::size_t level = 0; level < spec.parameters.size(); ++level)
+    first_symbols_.push_back(symbol_of(spec, symbols, level, 0));
   const std::vector<NamedNode> sources = token_sources(spec);
   for (const Token& token : encoding.tokens) {
     Input& input = inputs_.emplace_back();
@@ -99,52 +126,78 @@ Featurizer::Featurizer(const Spec& spec, const Encoding& encoding, const Device&
   }
 }
 
-bool Featurizer::problem(const Slot* slots, float* out) const {
-  bool in_range = true;
+bool Featurizer::is_in_range(const Slot* slots) const {
+  for (std::size_t i = 0; i < inputs_.size(); ++i) {
+    const Token& token = encoding_->tokens[i];
+    const Input& input = inputs_[i];
+    if (token.kind == Kind::word) {
+      if (std::ranges::find(input.words, slots[input.node]) == input.words.end()) return false;
+    } else if (input.is_field) {
+      const double number = number_of(token.kind, slots[input.node]);
+      if (number < token.min || number > token.max) return false;
+    }
+  }
+  return true;
+}
+
+void Featurizer::tokens(const Slot* slots, float* out) const {
   for (std::size_t i = 0; i < inputs_.size(); ++i) {
     const Token& token = encoding_->tokens[i];
     const Input& input = inputs_[i];
     const Slot slot = input.fixed.value_or(slots[input.node]);
     if (token.kind == Kind::word) {
-      in_range = in_range && std::find(input.words.begin(), input.words.end(), slot) != input.words.end();
       for (std::size_t word = 0; word < token.width(); ++word) *out++ = input.words[word] == slot ? 1 : 0;
-      continue;
+    } else if (!token.knots.empty()) {
+      out = write_number(token, slot, out);
     }
-    const double number = number_of(token.kind, slot);
-    if (input.is_field && (number < token.min || number > token.max)) in_range = false;
-    if (!token.knots.empty()) out = write_number(token, slot, out);
   }
   for (std::size_t device = 0; device < encoding_->devices; ++device) *out++ = device == device_index_ ? 1 : 0;
-  return in_range;
+}
+
+void Featurizer::shared_features(const Slot* slots, ScorerInputs& inputs) const {
+  inputs.shared.resize(shared_width());
+  float* out = inputs.shared.data();
+  for (std::size_t i = own_width_; i < features_.size(); ++i)
+    *out++ =
+        encoding_->candidate_features[i].scaling(number_of(spec_->program[features_[i]].kind, slots[features_[i]]));
+  for (std::size_t device = 0; device < encoding_->devices; ++device) *out++ = device == device_index_ ? 1 : 0;
 }
 
 void Featurizer::candidates(const Evaluator& evaluator, std::span<const ListedConfiguration* const> all,
-                            std::vector<float>& rows, std::vector<std::uint32_t>* kept) const {
+                            ScorerInputs& inputs, std::vector<std::uint32_t>* kept) const {
   thread_local Floats registers;
-  thread_local Floats scaled;
+  thread_local Floats scaled_lanes;
   const VectorCode& code = supported_vector_code().front();
-  const std::size_t width = encoding_->candidate_features.size();
-  scaled.resize(width * lane_count);
+  const std::size_t levels = first_symbols_.size();
+  float* const scaled = at_least(scaled_lanes, own_width_ * lane_count);
+  inputs.count = 0;
+  inputs.own.resize(all.size() * own_width_);
+  inputs.symbols.assign(all.size() * levels, no_symbol);
+  if (kept != nullptr) kept->clear();
+  lanes_.set_problem(code, evaluator.slots(), registers);
   for (std::size_t first = 0; first < all.size(); first += lane_count) {
     const std::size_t count = std::min(lane_count, all.size() - first);
-    lanes_.run(code, evaluator.slots(), all.subspan(first, count), registers);
-    for (std::size_t i = 0; i < width; ++i)
-      code.scale(lanes_.output(registers, i), encoding_->candidate_features[i].scaling, scaled.data() + i * lane_count);
+    lanes_.run(code, all.subspan(first, count), registers);
+    for (std::size_t i = 0; i < own_width_; ++i)
+      code.scale(lanes_.output(registers, i), count, encoding_->candidate_features[i].scaling, scaled + i * lane_count);
     std::array<int, lane_count> broken{};
     for (std::size_t i = 0; kept != nullptr && i < rules_.size(); ++i) {
       if (!evaluator.counts(*rules_[i])) continue;
-      const float* holds = lanes_.output(registers, width + i);
+      const float* holds = lanes_.output(registers, own_width_ + i);
       for (std::size_t lane = 0; lane < lane_count; ++lane) broken[lane] |= holds[lane] == 0 ? 1 : 0;
     }
     for (std::size_t lane = 0; lane < count; ++lane) {
       if (broken[lane] != 0) continue;
       if (kept != nullptr) kept->push_back(static_cast<std::uint32_t>(first + lane));
-      rows.resize(rows.size() + encoding_->candidate_width());
-      float* row = rows.data() + rows.size() - encoding_->candidate_width();
-      if (device_index_ < encoding_->devices) row[width + device_index_] = 1;
-      for (std::size_t i = 0; i < width; ++i) row[i] = scaled[i * lane_count + lane];
+      float* row = inputs.own.data() + inputs.count * own_width_;
+#pragma GCC unroll 8
+      for (std::size_t i = 0; i < own_width_; ++i) row[i] = scaled[i * lane_count + lane];
+      write_symbols(first_symbols_, all[first + lane]->configuration, inputs.symbols.data() + inputs.count * levels);
+      ++inputs.count;
     }
   }
+  inputs.own.resize(inputs.count * own_width_);
+  inputs.symbols.resize(inputs.count * levels);
 }
 
 }  // namespace foretune

@@ -8,6 +8,7 @@
 
 #include "foretune/device.hpp"
 #include "predictor/network/lanes.hpp"
+#include "predictor/network/network.hpp"
 
 namespace foretune {
 
@@ -65,11 +66,17 @@ class Featurizer {
   /// Throws InputError if the spec lacks a token or feature. The spec and the encoding must outlive the featurizer.
   Featurizer(const Spec& spec, const Encoding& encoding, const Device& device, std::size_t device_index);
 
-  /// Writes `problem_width()` numbers. Returns whether every field lies in the range seen in training.
-  bool problem(const Slot* slots, float* out) const;
-  /// Appends a row of features for each candidate. With `kept`, leaves out those that break a rule, and appends the
-  /// positions of the others.
-  void candidates(const Evaluator& evaluator, std::span<const ListedConfiguration* const> all, std::vector<float>& rows,
+  std::size_t shared_width() const { return encoding_->candidate_width() - own_width_; }
+
+  /// Whether every field lies in the range seen in training.
+  bool is_in_range(const Slot* slots) const;
+  /// Writes the encoder's `problem_width()` inputs.
+  void tokens(const Slot* slots, float* out) const;
+  /// Sets the scorer's inputs that depend on the problem alone.
+  void shared_features(const Slot* slots, ScorerInputs& inputs) const;
+  /// Sets the scorer's other inputs. With `kept`, leaves out the candidates that break a rule, and lists the positions
+  /// of the others there.
+  void candidates(const Evaluator& evaluator, std::span<const ListedConfiguration* const> all, ScorerInputs& inputs,
                   std::vector<std::uint32_t>* kept = nullptr) const;
 
  private:
@@ -85,7 +92,13 @@ class Featurizer {
   const Encoding* encoding_;
   std::size_t device_index_;
   std::vector<Input> inputs_;
-  /// Those that depend on both the problem and the configuration. They follow the features among the lanes' outputs.
+  /// For each parameter, the symbol of its first value; `no_symbol` if it has no other.
+  std::vector<std::uint32_t> first_symbols_;
+  /// The node of each of the scorer's features. Those from `own_width_` on depend on the problem alone.
+  std::vector<Node> features_;
+  std::size_t own_width_;
+  /// Those that depend on both the problem and the configuration. They follow a candidate's own features among the
+  /// lanes' outputs.
   std::vector<const Rule*> rules_;
   LaneProgram lanes_;
 };

@@ -3,6 +3,7 @@
 
 #include <cmath>
 #include <numeric>
+#include <utility>
 
 #include "predictor/network/vector_code.hpp"
 #include "predictor/network/vector_types.hpp"
@@ -37,62 +38,82 @@ struct LaneCode : Vectors<Lanes> {
     }
   }
 
-  FORETUNE_INLINE void run(std::span<const Instruction> code, float* registers) {
+  template <Op Only>
+  FORETUNE_INLINE V compute(const V& a, const V& b, const float* c) {
     const V zero = {};
     const V one = zero + 1;
-    for (const Instruction& step : code) {
-      for (float* at = registers; at < registers + lane_count; at += Lanes) {
-        const V a = load(at + step.a * lane_count);
-        const V b = load(at + step.b * lane_count);
-        V result = a;
-        switch (step.op) {
-          case Op::select: result = a != 0 ? b : load(at + step.c * lane_count); break;
-          case Op::both:
-            result = b != 0 ? a : zero;
-            result = result != 0 ? one : zero;
-            break;
-          case Op::either:
-            result = b != 0 ? b : a;
-            result = result != 0 ? one : zero;
-            break;
-          case Op::add:
-          case Op::real_add: result = a + b; break;
-          case Op::subtract:
-          case Op::real_subtract: result = a - b; break;
-          case Op::multiply:
-          case Op::real_multiply: result = a * b; break;
-          case Op::real_divide: result = a / b; break;
-          case Op::divide: result = truncated(a / b); break;
-          case Op::remainder: result = a - truncated(a / b) * b; break;
-          case Op::ceil_div: result = -rounded_down(-a / b); break;
-          case Op::minimum:
-          case Op::real_minimum: result = a < b ? a : b; break;
-          case Op::maximum:
-          case Op::real_maximum: result = a < b ? b : a; break;
-          case Op::equal: result = a == b ? one : zero; break;
-          case Op::less:
-          case Op::real_less: result = a < b ? one : zero; break;
-          case Op::less_equal:
-          case Op::real_less_equal: result = a <= b ? one : zero; break;
-          case Op::floor: result = rounded_down(a); break;
-          case Op::next_pow2:
-            result = reinterpret_cast<V>((reinterpret_cast<I>(a > 1 ? a : one) + 0x7FFFFF) & 0x7F800000);
-            break;
-          case Op::to_real: break;
-          default:
-            for (std::size_t lane = 0; lane < Lanes; ++lane)
-              at[step.out * lane_count + lane] =
-                  rare(step.op, at[step.a * lane_count + lane], at[step.b * lane_count + lane]);
-            continue;
-        }
-        store(at + step.out * lane_count, result);
-      }
+    V result = a;
+    switch (Only) {
+      case Op::select: return a != 0 ? b : load(c);
+      case Op::both: result = b != 0 ? a : zero; return result != 0 ? one : zero;
+      case Op::either: result = b != 0 ? b : a; return result != 0 ? one : zero;
+      case Op::add:
+      case Op::real_add: return a + b;
+      case Op::subtract:
+      case Op::real_subtract: return a - b;
+      case Op::multiply:
+      case Op::real_multiply: return a * b;
+      case Op::real_divide: return a / b;
+      case Op::divide: return truncated(a / b);
+      case Op::remainder: return a - truncated(a / b) * b;
+      case Op::ceil_div: return -rounded_down(-a / b);
+      case Op::minimum:
+      case Op::real_minimum: return a < b ? a : b;
+      case Op::maximum:
+      case Op::real_maximum: return a < b ? b : a;
+      case Op::equal: return a == b ? one : zero;
+      case Op::less:
+      case Op::real_less: return a < b ? one : zero;
+      case Op::less_equal:
+      case Op::real_less_equal: return a <= b ? one : zero;
+      case Op::floor: return rounded_down(a);
+      case Op::next_pow2: return reinterpret_cast<V>((reinterpret_cast<I>(a > 1 ? a : one) + 0x7FFFFF) & 0x7F800000);
+      case Op::to_real: return a;
+      default:
+        for (std::size_t lane = 0; lane < Lanes; ++lane) result[lane] = rare(Only, a[lane], b[lane]);
+        return result;
+    }
+  }
+
+  // Goes through like instructions with no dispatch between them.
+  template <Op Only>
+  FORETUNE_INLINE const Instruction* run_group(const Instruction* step, const Instruction* end, std::size_t count,
+                                               float* registers) {
+    do {
+      const auto [op, out, a, b, c] = *step;
+      float* at = registers;
+      do {
+        store(at + out, compute<Only>(load(at + a), load(at + b), at + c));
+      } while ((at += Lanes) < registers + count);
+    } while (++step != end && step->op == Only);
+    return step;
+  }
+
+  template <std::size_t... Ops>
+  FORETUNE_INLINE void run_groups(std::span<const Instruction> code, std::size_t count, float* registers,
+                                  std::index_sequence<Ops...> /*all*/) {
+    const Instruction* const end = code.data() + code.size();
+    for (const Instruction* step = code.data(); step != end;) {
+      const auto op = static_cast<std::size_t>(step->op);
+      static_cast<void>(
+          ((op == Ops && (step = run_group<static_cast<Op>(Ops)>(step, end, count, registers), true)) || ...));
+    }
+  }
+
+  FORETUNE_INLINE void run(std::span<const Instruction> code, std::size_t count, float* registers) {
+    run_groups(code, count, registers, std::make_index_sequence<op_count>());
+  }
+
+  FORETUNE_INLINE void broadcast(std::span<const float> values, float* registers) {
+    for (const float value : values) {
+      const V all = value - V{};
+      for (std::size_t lane = 0; lane < lane_count; lane += Lanes, registers += Lanes) store(registers, all);
     }
   }
 
   // As `Scaling::operator()`. What is not finite counts as 0.
-  FORETUNE_INLINE void scale(const float* lanes, const Scaling& scaling, float* out) {
-    for (std::size_t i = 0; i < lane_count; i += Lanes) {
+  FORETUNE_INLINE void scale(const float* lanes, std::size_t count, const Scaling& scaling, float* out) {
+    for (std::size_t i = 0; i < count; i += Lanes) {
       const V x = load(lanes + i);
       const V size = magnitude(x) / scaling.unit;
       const I bits = reinterpret_cast<I>(1 + (size < 1e38F ? size : V{}));

@@ -3,14 +3,45 @@
 #include <algorithm>
 
 namespace foretune {
-namespace {
+
+void ScorerInputs::select(const ScorerInputs& all, std::span<const std::uint32_t> positions) {
+  const std::size_t features = all.own_width();
+  const std::size_t parameters = all.symbol_width();
+  shared = all.shared;
+  count = positions.size();
+  own.resize(count * features);
+  symbols.resize(count * parameters);
+  for (std::size_t i = 0; i < count; ++i) {
+    std::copy_n(all.own.data() + positions[i] * features, features, own.data() + i * features);
+    std::copy_n(all.symbols.data() + positions[i] * parameters, parameters, symbols.data() + i * parameters);
+  }
+}
 
 float* at_least(Floats& buffer, std::size_t count) {
   if (buffer.size() < count) buffer.resize(2 * count);
   return buffer.data();
 }
 
-}  // namespace
+void apply_layer(const Layer& layer, const float* x, std::size_t rows, const VectorCode& code, float* y) {
+  code.fill_rows(layer.bias.row(0), layer.outputs(), rows, y);
+  code.multiply_add({x, rows, layer.inputs()}, layer.weights.row(0), layer.outputs(), y);
+}
+
+void first_scorer_layer(const Weights& weights, const ScorerInputs& inputs, const VectorCode& code, float* base,
+                        float* sums) {
+  const Layer& layer = weights.scorer_features;
+  const std::size_t width = layer.outputs();
+  const std::size_t own_width = inputs.own_width();
+  const std::size_t symbol_width = inputs.symbol_width();
+  code.fill_rows(layer.bias.row(0), width, 1, base);
+  code.multiply_add({inputs.shared.data(), 1, inputs.shared.size()}, layer.weights.row(own_width), width, base);
+  code.fill_rows(base, width, inputs.count, sums);
+  code.multiply_add({inputs.own.data(), inputs.count, own_width}, layer.weights.row(0), width, sums);
+  for (std::size_t i = 0; i < inputs.count; ++i) {
+    code.add_rows(weights.scorer_symbols.row(0), {inputs.symbols.data() + i * symbol_width, symbol_width}, width,
+                  sums + i * width);
+  }
+}
 
 void NativeNetwork::use(const Weights& weights, const VectorCode& code) {
   weights_ = &weights;
@@ -18,10 +49,7 @@ void NativeNetwork::use(const Weights& weights, const VectorCode& code) {
 }
 
 void NativeNetwork::apply(const Layer& layer, const float* x, std::size_t rows, Floats& y) const {
-  float* out = at_least(y, rows * layer.outputs());
-  for (std::size_t row = 0; row < rows; ++row)
-    std::copy_n(layer.bias.row(0), layer.outputs(), out + row * layer.outputs());
-  code_->multiply_add(x, rows, layer.inputs(), layer.weights.row(0), layer.outputs(), out);
+  apply_layer(layer, x, rows, *code_, at_least(y, rows * layer.outputs()));
 }
 
 void NativeNetwork::encode(std::span<const float> tokens) {
@@ -66,19 +94,11 @@ void NativeNetwork::logits(std::span<const Step> steps, std::span<float> out) {
   }
 }
 
-void NativeNetwork::score(std::span<const float> features, std::span<const std::uint32_t> symbols,
-                          std::span<Opinion> out) {
-  const std::size_t count = out.size();
-  const std::size_t parameters = symbols.size() / count;
+void NativeNetwork::score(const ScorerInputs& inputs, std::span<Opinion> out) {
+  const std::size_t count = inputs.count;
   std::size_t width = weights_->scorer_features.outputs();
-  apply(weights_->scorer_features, features.data(), count, input_);
-  float* first = input_.data();
-  for (std::size_t i = 0; i < count; ++i) {
-    for (const std::uint32_t symbol : symbols.subspan(i * parameters, parameters)) {
-      if (symbol != no_symbol) code_->add(weights_->scorer_symbols.row(symbol), width, first + i * width);
-    }
-  }
-  code_->silu(first, count * width);
+  first_scorer_layer(*weights_, inputs, *code_, at_least(output_, width), at_least(input_, count * width));
+  code_->silu(input_.data(), count * width);
   for (const Layer& layer : weights_->scorer_hidden) {
     apply(layer, input_.data(), count, output_);
     width = layer.outputs();

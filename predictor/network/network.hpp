@@ -1,4 +1,4 @@
-// What the beam search asks of a network. The predictor's own code answers, and so does LibTorch in training.
+// What the beam search asks of a network. The predictor's own code answers, and LibTorch for comparison.
 #pragma once
 
 #include <cstdint>
@@ -9,6 +9,25 @@
 
 namespace foretune {
 
+/// What the scorer sees of some candidates for one problem.
+struct ScorerInputs {
+  /// The features that depend on the problem alone, so that their share of the first layer is computed once.
+  std::vector<float> shared;
+  std::size_t count = 0;
+  /// A row of the other features for each candidate.
+  std::vector<float> own;
+  /// A row for each candidate, with the symbols of its parameters, filled up with `no_symbol`.
+  std::vector<std::uint32_t> symbols;
+
+  std::size_t own_width() const { return own.size() / count; }
+  std::size_t symbol_width() const { return symbols.size() / count; }
+  std::span<const std::uint32_t> symbols_of(std::size_t candidate) const {
+    return std::span(symbols).subspan(candidate * symbol_width(), symbol_width());
+  }
+  /// Replaces these inputs with the candidates of `all` at the given positions.
+  void select(const ScorerInputs& all, std::span<const std::uint32_t> positions);
+};
+
 /// Holds the states of one search, numbered as they are made.
 class Network {
  public:
@@ -16,7 +35,6 @@ class Network {
     std::uint32_t state;
     std::uint32_t symbol;
   };
-  static constexpr std::uint32_t no_symbol = ~std::uint32_t{0};
 
   virtual ~Network() = default;
 
@@ -26,17 +44,26 @@ class Network {
   virtual void advance(std::span<const Step> steps) = 0;
   /// The logit of each step's symbol at its state.
   virtual void logits(std::span<const Step> steps, std::span<float> out) = 0;
-  struct Opinion {
-    float score;
-    /// How unsure the scorer's teachers were of such a candidate, as the logarithm of a multiple of `usual_doubt`.
-    float log_doubt;
-  };
-  static constexpr float usual_doubt = 0.02F;
 
-  /// Scores candidates. Each has a row of features, and a row of symbols with `no_symbol` for absent parameters.
-  virtual void score(std::span<const float> features, std::span<const std::uint32_t> symbols,
-                     std::span<Opinion> out) = 0;
+  struct Opinion {
+    /// The logarithm of the share of optimum, up to a constant for each problem.
+    float score;
+    /// The expected size of the score's error, as the logarithm of a multiple of `usual_uncertainty`.
+    float log_uncertainty;
+  };
+  static constexpr float usual_uncertainty = 0.02F;
+
+  /// There is at least one candidate, and an opinion for each.
+  virtual void score(const ScorerInputs& inputs, std::span<Opinion> out) = 0;
 };
+
+/// The sums of the scorer's first layer, before SiLU: a row for each candidate. `base` is scratch for one row.
+void first_scorer_layer(const Weights& weights, const ScorerInputs& inputs, const VectorCode& code, float* base,
+                        float* sums);
+/// A row of `y` for each of the rows of `x`.
+void apply_layer(const Layer& layer, const float* x, std::size_t rows, const VectorCode& code, float* y);
+/// Makes room for `count` floats, and keeps those that the buffer holds.
+float* at_least(Floats& buffer, std::size_t count);
 
 class NativeNetwork final : public Network {
  public:
@@ -46,7 +73,7 @@ class NativeNetwork final : public Network {
   void encode(std::span<const float> tokens) override;
   void advance(std::span<const Step> steps) override;
   void logits(std::span<const Step> steps, std::span<float> out) override;
-  void score(std::span<const float> features, std::span<const std::uint32_t> symbols, std::span<Opinion> out) override;
+  void score(const ScorerInputs& inputs, std::span<Opinion> out) override;
 
  private:
   void apply(const Layer& layer, const float* x, std::size_t rows, Floats& y) const;

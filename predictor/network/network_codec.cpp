@@ -151,7 +151,7 @@ Document to_document(const SearchSettings& search) {
   return Document::table({{"beam", search.beam},
                           {"margin", search.margin},
                           {"decoder_weight", search.decoder_weight},
-                          {"doubt_scale", search.doubt_scale},
+                          {"doubt_scale", search.uncertainty_scale},
                           {"reachable_share", search.reachable_share}});
 }
 
@@ -162,6 +162,42 @@ SearchSettings search_from_document(const Document& document) {
   if (const Document* share = document.find("reachable_share"))
     search.reachable_share = std::clamp(float_of(*share), 0.0F, 1.0F);
   return search;
+}
+
+Document to_document(const Shortlists& shortlists) {
+  ByteWriter out;
+  for (const Shortlists::Vertex& vertex : shortlists.vertices) {
+    out.varint(vertex.low);
+    if (vertex.low != 0) {
+      out.varint(vertex.feature);
+      out.fixed(vertex.threshold);
+      continue;
+    }
+    out.varint(vertex.configurations.size());
+    for (const std::uint32_t position : vertex.configurations) out.varint(position);
+  }
+  return out.bytes();
+}
+
+Shortlists shortlists_from_document(const Document& document, std::size_t features, std::size_t configurations) {
+  Shortlists shortlists;
+  for (ByteReader in(document.text()); !in.done();) {
+    const auto below = [&](std::size_t limit) { return static_cast<std::uint32_t>(in.index(limit)); };
+    Shortlists::Vertex& vertex = shortlists.vertices.emplace_back();
+    vertex.low = below(max_dimension);
+    if (vertex.low != 0) {
+      vertex.feature = below(features);
+      vertex.threshold = in.fixed<float>();
+      continue;
+    }
+    for (std::size_t left = in.count(); left > 0; --left) vertex.configurations.push_back(below(configurations));
+  }
+  for (std::size_t i = 0; i < shortlists.vertices.size(); ++i) {
+    const std::size_t low = shortlists.vertices[i].low;
+    if (low != 0 && (low <= i || low + 1 >= shortlists.vertices.size()))
+      throw InputError("the shortlists do not form a tree");
+  }
+  return shortlists;
 }
 
 }  // namespace foretune

@@ -16,7 +16,7 @@ namespace foretune {
 /// Every row of outputs is a multiple of this many floats.
 inline constexpr std::size_t row_multiple = 16;
 /// How many candidates a `LaneProgram` evaluates at once.
-inline constexpr std::size_t lane_count = 16;
+inline constexpr std::size_t lane_count = 32;
 
 template <typename T>
 struct CacheLineAllocator {
@@ -31,22 +31,44 @@ struct CacheLineAllocator {
 
 using Floats = std::vector<float, CacheLineAllocator<float>>;
 
+/// Marks a parameter that has no symbol, or the end of a candidate's symbols.
+inline constexpr std::uint32_t no_symbol = ~std::uint32_t{0};
+
+/// A matrix in someone else's memory.
+struct MatrixView {
+  const float* values;
+  std::size_t rows;
+  std::size_t columns;
+  std::size_t row_stride = columns;
+  std::size_t column_stride = 1;
+
+  MatrixView transposed() const { return {values, columns, rows, column_stride, row_stride}; }
+};
+
 struct VectorCode {
   std::string_view name;
-  /// y[rows][outputs] += x[rows][inputs] * weights[inputs][outputs]. With one row, inputs that are zero cost nothing.
-  void (*multiply_add)(const float* x, std::size_t rows, std::size_t inputs, const float* weights, std::size_t outputs,
-                       float* y);
+  /// y[x.rows][outputs] += x * weights[x.columns][outputs]. With one row, inputs that are zero cost nothing.
+  void (*multiply_add)(const MatrixView& x, const float* weights, std::size_t outputs, float* y);
+  /// Sets each of the `rows` of y to `base`.
+  void (*fill_rows)(const float* base, std::size_t width, std::size_t rows, float* y);
+  /// Adds to y, which is one row, the rows of `table` that `symbols` name before the first `no_symbol`.
+  void (*add_rows)(const float* table, std::span<const std::uint32_t> symbols, std::size_t width, float* y);
   void (*add)(const float* x, std::size_t count, float* y);
+  void (*multiply)(const float* x, std::size_t count, float* y);
   void (*silu)(float* x, std::size_t count);
+  /// Also writes the derivative, which training needs.
+  void (*silu_with_slope)(float* x, std::size_t count, float* slope);
   void (*tanh)(float* x, std::size_t count);
   /// One GRU step of `width`. The gates' inputs are `context + token` and `recurrent`, each reset, update, candidate.
   void (*gru)(const float* context, const float* token, const float* recurrent, const float* state, std::size_t width,
               float* next);
   float (*dot)(const float* a, const float* b, std::size_t count);
-  /// The instructions' nodes are registers of `lane_count` floats.
-  void (*run_lanes)(std::span<const Instruction> code, float* registers);
-  /// Scales one register.
-  void (*scale)(const float* lanes, const Scaling& scaling, float* out);
+  /// Sets a register of `lane_count` floats to each of the values.
+  void (*broadcast)(std::span<const float> values, float* registers);
+  /// The instructions' nodes are where registers start. Lanes from `count` on may be left as they are.
+  void (*run_lanes)(std::span<const Instruction> code, std::size_t count, float* registers);
+  /// Scales the first `count` lanes of one register, at least.
+  void (*scale)(const float* lanes, std::size_t count, const Scaling& scaling, float* out);
 };
 
 /// What this processor can run, fastest first. The last is portable.

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "predictor/network/vector_code.hpp"
-#include "predictor/spec/spec.hpp"
+#include "predictor/spec/problem.hpp"
 
 namespace foretune {
 
@@ -15,6 +15,8 @@ struct Matrix {
   Floats values;
 
   const float* row(std::size_t index) const { return values.data() + index * columns; }
+  float* row(std::size_t index) { return values.data() + index * columns; }
+  MatrixView view() const { return {values.data(), rows, columns}; }
 };
 
 /// y = x * weights + bias. `weights` has a row for each input, and `bias` is one row.
@@ -39,6 +41,16 @@ struct Symbols {
   std::size_t count = 0;
 };
 
+/// Whether the decoder takes a step for this value. It skips a parameter that does not apply or has only one value.
+inline bool is_decoded(const Parameter& parameter, std::uint16_t value) {
+  return value != absent && parameter.values.size() > 1;
+}
+
+inline std::uint32_t symbol_of(const Spec& spec, const Symbols& symbols, std::size_t level, std::uint16_t value) {
+  return is_decoded(spec.parameters[level], value) ? static_cast<std::uint32_t>(symbols.first[level] + value)
+                                                   : no_symbol;
+}
+
 struct Weights {
   /// Dense layers, each followed by SiLU, from the tokens to the context.
   std::vector<Layer> encoder;
@@ -56,7 +68,8 @@ struct Weights {
   Layer scorer_features;
   Matrix scorer_symbols;
   std::vector<Layer> scorer_hidden;
-  /// Two rows. One gives the logarithm of the share of optimum, up to a constant, and the other that of its doubt.
+  /// Two rows. One gives the logarithm of the share of optimum, up to a constant, and the other that of its
+  /// uncertainty.
   Matrix scorer_output;
 
   bool has_scorer() const { return scorer_output.rows > 0; }

@@ -102,7 +102,7 @@ std::string nothing_fits(Evaluator& evaluator, const Problem& problem, const Dev
   }
   std::string closest = "\n  none has the pinned values";
   double smallest = std::numeric_limits<double>::infinity();
-  for (const auto& [configuration, resources] : candidates) {
+  for (const auto& [configuration, resources, position] : candidates) {
     if (!restrictions.allows(configuration)) continue;
     evaluator.set_configuration(configuration, resources);
     const Shortfall gap = shortfall(evaluator);

@@ -1,6 +1,9 @@
 // The configurations are sorted, so each position of the tree covers a range of them, and a problem's mask is one bit
 // for each. A rule is evaluated once for each distinct way in which configurations enter it, not once for each.
+// The cheap rules are applied to the whole list at once. The others are applied only as far as it takes to find one
+// valid configuration under each branch that is asked about.
 #include <algorithm>
+#include <bit>
 
 #include "predictor/space/staged.hpp"
 #include "predictor/space/tree.hpp"
@@ -12,16 +15,15 @@ class Bits {
  public:
   explicit Bits(std::size_t count) : words_((count + 63) / 64, ~std::uint64_t{0}) {}
 
-  bool test(std::size_t i) const { return (words_[i / 64] >> (i % 64) & 1) != 0; }
   void clear(std::size_t i) { words_[i / 64] &= ~(std::uint64_t{1} << (i % 64)); }
   std::uint64_t& word(std::size_t i) { return words_[i]; }
 
-  bool any(std::size_t begin, std::size_t end) const {
-    std::uint64_t mask = ~std::uint64_t{0} << (begin % 64);
-    for (std::size_t i = begin / 64; i < (end - 1) / 64; ++i, mask = ~std::uint64_t{0}) {
-      if ((words_[i] & mask) != 0) return true;
+  // The first bit that is set from `begin` on; `end` or more if there is none before that.
+  std::size_t next(std::size_t begin, std::size_t end) const {
+    for (std::size_t at = begin; at < end; at = (at | 63) + 1) {
+      if (const std::uint64_t rest = words_[at / 64] >> (at % 64)) return at + std::countr_zero(rest);
     }
-    return (words_[(end - 1) / 64] & mask & (~std::uint64_t{0} >> (63 - (end - 1) % 64))) != 0;
+    return end;
   }
 
  private:
@@ -82,6 +84,7 @@ class ListedSpace final : public Space {
         const std::uint32_t row = rule.staged.add(slots);
         rule.members.resize(rule.staged.rows());
         rule.members[row].append(list_.size());
+        rows_.push_back(row);
       }
       list_.push_back(std::move(entry));
     }
@@ -91,31 +94,103 @@ class ListedSpace final : public Space {
   }
 
   std::unique_ptr<Tree> tree(Evaluator& evaluator, const Restrictions& restrictions) const override {
-    return std::make_unique<ListedTree>(*this, mask(evaluator, restrictions),
-                                        restrictions.care != Restrictions::Care::quick || quick_is_exact_);
+    return std::make_unique<ListedTree>(*this, evaluator, restrictions);
   }
 
  private:
   class ListedTree final : public Tree {
    public:
-    ListedTree(const ListedSpace& space, Bits valid, bool is_exact)
-        : space_(space), valid_(std::move(valid)), is_exact_(is_exact) {}
+    ListedTree(const ListedSpace& space, Evaluator& evaluator, const Restrictions& restrictions)
+        : space_(space),
+          evaluator_(evaluator),
+          possible_(space.list_.size()),
+          is_exact_(restrictions.care != Restrictions::Care::quick || space.quick_is_exact_),
+          is_thorough_(restrictions.care == Restrictions::Care::thorough) {
+      space.apply_pins(restrictions, possible_);
+      std::size_t deferred_rows = 0;
+      for (std::size_t i = 0; i < space.rules_.size(); ++i) {
+        const StagedRule& rule = space.rules_[i];
+        const bool is_callers = rule.rule->origin == Rule::Origin::caller;
+        if ((is_callers && !restrictions.has_limits) || !evaluator.counts(*rule.rule)) continue;
+        if (rule.is_quick && !is_callers) {
+          // Poison is an error unless another rule excludes those configurations, which the slow way finds out.
+          for (std::uint32_t row = 0; row < rule.members.size(); ++row) is_thorough_ |= apply(rule, row) == poison;
+        } else if (restrictions.care != Restrictions::Care::quick) {
+          deferred_.push_back({i, deferred_rows});
+          deferred_rows += rule.members.size();
+        }
+      }
+      row_holds_.resize(deferred_rows);
+      if (is_thorough_ || !deferred_.empty()) is_checked_.resize(space.list_.size());
+    }
 
     void branches(Position position, std::size_t /*level*/, std::vector<Branch>& out) override {
       out.clear();
       const Vertex& parent = space_.vertices_[position];
       for (Position next = parent.first_child; next < parent.end_child; ++next) {
         const Vertex& child = space_.vertices_[next];
-        if (valid_.any(child.begin, child.end)) out.push_back({child.value, next});
+        std::size_t i = possible_.next(child.begin, child.end);
+        while (i < child.end && !is_valid(i)) i = possible_.next(i + 1, child.end);
+        if (i < child.end) out.push_back({child.value, next});
       }
     }
     const ListedConfiguration& at(Position leaf) override { return space_.list_[space_.vertices_[leaf].begin]; }
+    std::vector<const ListedConfiguration*> leaves() override {
+      std::vector<const ListedConfiguration*> all;
+      const std::size_t end = space_.list_.size();
+      for (std::size_t i = possible_.next(0, end); i < end; i = possible_.next(i + 1, end)) {
+        if (is_valid(i)) all.push_back(&space_.list_[i]);
+      }
+      return all;
+    }
     bool is_exact() const override { return is_exact_; }
 
    private:
+    struct Deferred {
+      std::size_t rule;
+      /// In `row_holds_`.
+      std::size_t first_row;
+    };
+
+    Slot apply(const StagedRule& rule, std::uint32_t row) {
+      Slot* slots = evaluator_.slots();
+      rule.staged.run(row, slots);
+      if (slots[rule.rule->holds] == 0) rule.members[row].remove_from(possible_);
+      return slots[rule.rule->holds];
+    }
+
+    bool is_valid(std::size_t i) {
+      if (is_checked_.empty() || is_checked_[i] != 0) return true;
+      bool needs_all_rules = is_thorough_;
+      for (const auto& [rule, first_row] : deferred_) {
+        const std::uint32_t row = space_.rows_[i * space_.rules_.size() + rule];
+        if (row_holds_[first_row + row] != 0) continue;
+        const Slot holds = apply(space_.rules_[rule], row);
+        if (holds == 0) return false;
+        needs_all_rules |= holds == poison;
+        row_holds_[first_row + row] = holds != poison ? 1 : 0;
+      }
+      if (needs_all_rules) {
+        evaluator_.set_configuration(space_.list_[i].configuration, space_.list_[i].resources);
+        if (evaluator_.broken_rule() != nullptr) {
+          possible_.clear(i);
+          return false;
+        }
+      }
+      is_checked_[i] = 1;
+      return true;
+    }
+
     const ListedSpace& space_;
-    Bits valid_;
+    Evaluator& evaluator_;
+    /// The configurations that no rule has excluded so far.
+    Bits possible_;
     bool is_exact_;
+    bool is_thorough_;
+    std::vector<Deferred> deferred_;
+    std::vector<std::uint8_t> row_holds_;
+    /// Empty if nothing is left to check.
+    std::vector<std::uint8_t> is_checked_;
   };
 
   // The spec's own rules come first, since they exclude far more than the hardware's.
@@ -163,34 +238,12 @@ class ListedSpace final : public Space {
     }
   }
 
-  Bits mask(Evaluator& evaluator, const Restrictions& restrictions) const {
-    Bits valid(list_.size());
-    apply_pins(restrictions, valid);
-    Slot* slots = evaluator.slots();
-    bool thorough = restrictions.care == Restrictions::Care::thorough;
-    for (const StagedRule& rule : rules_) {
-      if (!rule.is_quick && restrictions.care == Restrictions::Care::quick) continue;
-      if ((rule.rule->origin == Rule::Origin::caller && !restrictions.has_limits) || !evaluator.counts(*rule.rule))
-        continue;
-      for (std::uint32_t row = 0; row < rule.members.size(); ++row) {
-        rule.staged.run(row, slots);
-        if (slots[rule.rule->holds] == 0) rule.members[row].remove_from(valid);
-        // That is an error unless another rule excludes those configurations, which the slow way finds out.
-        if (slots[rule.rule->holds] == poison) thorough = true;
-      }
-    }
-    for (std::size_t i = 0; thorough && i < list_.size(); ++i) {
-      if (!valid.test(i)) continue;
-      evaluator.set_configuration(list_[i].configuration, list_[i].resources);
-      if (evaluator.broken_rule() != nullptr) valid.clear(i);
-    }
-    return valid;
-  }
-
   std::vector<ListedConfiguration> list_;
   std::vector<Vertex> vertices_;
   std::vector<std::size_t> level_starts_;
   std::vector<StagedRule> rules_;
+  /// For each configuration, its row in each of the rules.
+  std::vector<std::uint32_t> rows_;
   bool quick_is_exact_ = true;
 };
 

@@ -1,6 +1,7 @@
 // A value is a branch if a depth-first search finds one valid completion of it.
 #include <deque>
 
+#include "foretune/error.hpp"
 #include "predictor/space/enumerate.hpp"
 #include "predictor/space/tree.hpp"
 
@@ -36,6 +37,7 @@ class OpenTree final : public Tree {
   const ListedConfiguration& at(Position leaf) override {
     return leaves_.emplace_back(ListedConfiguration{configuration(leaf), {}});
   }
+  std::vector<const ListedConfiguration*> leaves() override { throw Error("an open space cannot be listed"); }
   bool is_exact() const override { return true; }
 
  private:

@@ -6,10 +6,6 @@
 namespace foretune {
 namespace {
 
-bool has_condition(const Instruction& step) {
-  return step.op == Op::select || step.op == Op::both || step.op == Op::either;
-}
-
 // Calls `visit` for each node that the outputs need and that is not already known from the problem alone, last first.
 // `visit` names the operands to go on with.
 template <typename Visit>
@@ -29,7 +25,7 @@ Staged::Staged(const Program& program, std::vector<Node> outputs) : program_(&pr
     const Instruction& step = program[node].instruction;
     pending.insert({step.a, step.b, step.c});
     const bool known = std::find(conditions_.begin(), conditions_.end(), step.a) != conditions_.end();
-    if (has_condition(step) && !program[step.a].per_problem && !known) conditions_.push_back(step.a);
+    if (has_condition(step.op) && !program[step.a].per_problem && !known) conditions_.push_back(step.a);
   });
 }
 
@@ -44,7 +40,7 @@ Staged::Residue Staged::residue(const Slot* slots) const {
     const Instruction& step = program[node].instruction;
     residue.code.push_back(step);
     pending.insert(step.a);
-    if (!has_condition(step) || program[step.a].per_problem) {
+    if (!has_condition(step.op) || program[step.a].per_problem) {
       pending.insert({step.b, step.c});
     } else if ((slots[step.a] != 0) != (step.op == Op::either)) {
       pending.insert(step.b);

@@ -3,6 +3,7 @@
 // the rules that cost more than a prediction may, so its leaves must be checked.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <memory>
 #include <vector>
@@ -15,6 +16,8 @@ namespace foretune {
 struct ListedConfiguration {
   Configuration configuration;
   std::vector<Resources> resources;
+  /// Among a model's configurations, if it is one of them.
+  std::uint32_t position = 0;
 };
 
 class Tree {
@@ -34,9 +37,24 @@ class Tree {
   virtual void branches(Position position, std::size_t level, std::vector<Branch>& out) = 0;
   /// Lives as long as the tree.
   virtual const ListedConfiguration& at(Position leaf) = 0;
+  /// All of them, in order. A tree that has no list of configurations throws Error.
+  virtual std::vector<const ListedConfiguration*> leaves() = 0;
   /// Whether every rule has joined the mask, the extreme ones perhaps aside.
   virtual bool is_exact() const = 0;
 };
+
+/// Nothing if the mask does not let the configuration through.
+inline std::optional<Tree::Position> find_leaf(Tree& tree, const Configuration& configuration) {
+  thread_local std::vector<Tree::Branch> branches;
+  Tree::Position position = Tree::root;
+  for (std::size_t level = 0; level < configuration.size(); ++level) {
+    tree.branches(position, level, branches);
+    const auto branch = std::ranges::find(branches, configuration[level], &Tree::Branch::value);
+    if (branch == branches.end()) return std::nullopt;
+    position = branch->next;
+  }
+  return position;
+}
 
 struct Restrictions {
   /// For each parameter, the position of the value that it must read as, or `absent`. May be empty.

@@ -51,9 +51,14 @@ void Evaluator::set_configuration(const Configuration& configuration, std::span<
     for (std::size_t i = 0; i < configuration.size(); ++i) set_parameter(i, configuration[i]);
     return;
   }
+  set_configuration(configuration, resources, spec_->configuration_code);
+}
+
+void Evaluator::set_configuration(const Configuration& configuration, std::span<const Resources> resources,
+                                  std::span<const Instruction> code) {
   for (std::size_t i = 0; i < configuration.size(); ++i) set_value(i, configuration[i]);
   set_resources(resources);
-  run(spec_->configuration_code, slots());
+  run(code, slots());
 }
 
 bool Evaluator::applies(std::size_t index) const { return checked(spec_->parameters[index].when) != 0; }

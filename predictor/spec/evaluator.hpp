@@ -35,6 +35,9 @@ class Evaluator {
   void set_pruning(bool prunes) { prunes_ = prunes; }
   bool counts(const Rule& rule) const { return prunes_ || rule.origin != Rule::Origin::pruning; }
   void set_configuration(const Configuration& configuration, std::span<const Resources> resources = {});
+  /// Runs only `code`, which is a part of the spec's. What else depends on the configuration is left stale.
+  void set_configuration(const Configuration& configuration, std::span<const Resources> resources,
+                         std::span<const Instruction> code);
   /// Sets one parameter, after those before it. Setting the last one completes the configuration, with no resources.
   void set_parameter(std::size_t index, std::uint16_t value);
   /// Whether a parameter applies, given those before it.

@@ -9,8 +9,21 @@ namespace {
 
 constexpr std::size_t max_padding_features = 6;
 constexpr std::size_t max_pair_features = 48;
+// Every feature costs each prediction time, and a spec that has this many of its own knows better than a guess.
+constexpr std::size_t enough_own_features = 8;
+constexpr std::size_t max_loop_features = 24;
 constexpr std::size_t max_word_features = 32;
 constexpr std::string_view tile_fill = "real($size) / round_up($size, $tile)";
+
+bool is_size(const ProblemField& field) {
+  return field.kind == Kind::integer && field.values.empty() && field.min != field.max && !field.hidden;
+}
+
+// Whether the parameter's values are positive integers, of which the largest is at least this.
+bool is_count(const Parameter& parameter, Slot least_largest) {
+  return parameter.values.size() > 1 && parameter.values.front().kind() == Kind::integer &&
+         std::ranges::min(parameter.slots) >= 1 && std::ranges::max(parameter.slots) >= least_largest;
+}
 
 // The geometry of the first main launch that applies.
 Geometry main_geometry(Spec& spec) {
@@ -90,18 +103,75 @@ void add_launch_features(Spec& spec) {
 void add_pair_features(Spec& spec) {
   std::size_t added = 0;
   for (const Parameter& parameter : spec.parameters) {
-    if (parameter.values.size() < 2 || parameter.values.front().kind() != Kind::integer) continue;
-    const auto [smallest, largest] = std::minmax_element(parameter.slots.begin(), parameter.slots.end());
-    if (*smallest < 1 || *largest < 4) continue;
+    if (!is_count(parameter, 4)) continue;
     for (const ProblemField& field : spec.fields) {
-      if (field.kind != Kind::integer || !field.values.empty() || field.min == field.max || field.hidden) continue;
-      if (field.max.integer() < *largest || added++ >= max_pair_features) continue;
+      if (!is_size(field) || field.max.integer() < std::ranges::max(parameter.slots)) continue;
+      if (added++ >= max_pair_features) return;
       const Scope names = {{"$size", field.node}, {"$tile", parameter.node}};
       const std::string pair = concat(field.name, '/', parameter.name);
       spec.candidate_features.push_back({concat("$tiles ", pair), spec.compile("ceil_div($size, $tile)", names)});
       spec.candidate_features.push_back({concat("$tile_fill ", pair), spec.compile(tile_fill, names)});
     }
   }
+}
+
+// A launch does not show the loops inside a block. Most go through a size in steps of one parameter, or of the product
+// of two, such as threads and vector width, and their last step is partly idle.
+void add_loop_features(Spec& spec) {
+  std::vector<NamedNode> steps;
+  for (const Parameter& parameter : spec.parameters) {
+    if (is_count(parameter, 2)) steps.push_back({parameter.name, parameter.node});
+  }
+  const std::size_t singles = steps.size();
+  for (std::size_t i = 0; i < singles; ++i) {
+    for (std::size_t j = 0; j < i; ++j) {
+      steps.push_back({concat(steps[j].name, '*', steps[i].name),
+                       spec.program.apply(Op::multiply, Kind::integer, steps[j].node, steps[i].node)});
+    }
+  }
+  std::size_t added = 0;
+  for (const auto& [name, step] : steps) {
+    for (const ProblemField& field : spec.fields) {
+      if (!is_size(field) || added++ >= max_loop_features) continue;
+      spec.candidate_features.push_back({concat("$loop_fill ", field.name, '/', name),
+                                         spec.compile(tile_fill, {{"$size", field.node}, {"$tile", step}})});
+    }
+  }
+}
+
+// As symbols, a parameter's values say nothing about each other. As numbers, 64 lies between 32 and 128.
+void add_parameter_features(Spec& spec) {
+  for (const Parameter& parameter : spec.parameters) {
+    if (parameter.values.size() > 2 && parameter.values.front().kind() != Kind::word)
+      spec.candidate_features.push_back({"$parameter " + parameter.name, parameter.node});
+  }
+}
+
+// Rows that start on a sector or a cache line cost fewer transactions.
+void add_alignment_features(Spec& spec) {
+  for (const ProblemField& field : spec.fields) {
+    if (!is_size(field)) continue;
+    spec.field_features.push_back(
+        {"$alignment " + field.name, spec.compile("gcd($size, 64)", {{"$size", field.node}})});
+  }
+}
+
+// The buffers' elements stand for the memory traffic, and so for the work.
+void add_traffic_features(Spec& spec) {
+  Scope names = launch_names(main_geometry(spec), spec);
+  Node elements = spec.program.constant(0.0);
+  for (std::size_t i = 0; i < spec.arguments.size(); ++i) {
+    const BufferArgument* buffer = spec.arguments[i].buffer();
+    if (buffer != nullptr && !buffer->is_scratch() && is_launched_with(spec, i))
+      elements = spec.compile("$sum + $size", {{"$sum", elements}, {"$size", buffer->size}});
+  }
+  names["$elements"] = elements;
+  (spec.program[elements].level == 0 ? spec.field_features : spec.candidate_features)
+      .push_back({"$elements", elements});
+  spec.candidate_features.push_back({"$block_elements", spec.compile("$elements / ($gx * $gy * $gz)", names)});
+  spec.candidate_features.push_back(
+      {"$thread_elements", spec.compile("$elements / ($gx * $gy * $gz) / $threads", names)});
+  spec.candidate_features.push_back({"$all_warps", spec.compile("$gx * $gy * $gz * $warps", names)});
 }
 
 void add_field_features(Spec& spec) {
@@ -120,12 +190,19 @@ void add_field_features(Spec& spec) {
 }  // namespace
 
 void add_implied_features(Spec& spec) {
+  const bool needs_guesses = spec.candidate_features.size() < enough_own_features;
   add_field_features(spec);
   if (spec.launches.empty()) {
     add_pair_features(spec);
   } else {
     add_launch_features(spec);
   }
+  if (!needs_guesses) return;
+  add_parameter_features(spec);
+  add_alignment_features(spec);
+  if (spec.launches.empty()) return;
+  add_traffic_features(spec);
+  add_loop_features(spec);
 }
 
 }  // namespace foretune

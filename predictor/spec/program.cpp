@@ -17,7 +17,23 @@ Slot truth(bool holds) { return holds ? 1 : 0; }
 // Conditions change from problem to problem, so a branch on one would often be mispredicted.
 Slot pick(bool condition, Slot if_true, Slot if_false) { return if_false ^ ((if_true ^ if_false) & -truth(condition)); }
 
-Slot ceil_div(Slot a, Slot b) { return a / b + (truth(a % b != 0) & truth((a ^ b) >= 0)); }
+struct Division {
+  Slot quotient;
+  Slot remainder;
+};
+
+// Many processors divide 32-bit numbers several times as fast as 64-bit ones.
+Division divide(Slot a, Slot b) {
+  if (static_cast<std::uint64_t>(a | b) >> 32 != 0) return {a / b, a % b};
+  const auto small_a = static_cast<std::uint32_t>(a);
+  const auto small_b = static_cast<std::uint32_t>(b);
+  return {small_a / small_b, small_a % small_b};
+}
+
+Slot ceil_div(Slot a, Slot b) {
+  const auto [quotient, remainder] = divide(a, b);
+  return quotient + (truth(remainder != 0) & truth((a ^ b) >= 0));
+}
 
 Slot floor_of(double real) { return std::abs(real) < 0x1p63 ? static_cast<Slot>(std::floor(real)) : poison; }
 
@@ -30,8 +46,8 @@ Slot floor_of(double real) { return std::abs(real) < 0x1p63 ? static_cast<Slot>(
     case Op::add: return __builtin_add_overflow(a, b, &result) ? poison : result;
     case Op::subtract: return __builtin_sub_overflow(a, b, &result) ? poison : result;
     case Op::multiply: return __builtin_mul_overflow(a, b, &result) ? poison : result;
-    case Op::divide: return b == 0 ? poison : a / b;
-    case Op::remainder: return b == 0 ? poison : a % b;
+    case Op::divide: return b == 0 ? poison : divide(a, b).quotient;
+    case Op::remainder: return b == 0 ? poison : divide(a, b).remainder;
     case Op::ceil_div: return b == 0 ? poison : ceil_div(a, b);
     case Op::minimum: return std::min(a, b);
     case Op::maximum: return std::max(a, b);
@@ -77,8 +93,6 @@ const Instruction* run_group(const Instruction* step, const Instruction* end, Sl
   } while (++step != end && step->op == Only);
   return step;
 }
-
-constexpr std::size_t op_count = static_cast<std::size_t>(Op::floor) + 1;
 
 template <std::size_t... Ops>
 constexpr auto group_runners(std::index_sequence<Ops...> /*all*/) {

@@ -38,6 +38,11 @@ enum class Op : std::uint8_t {
 };
 // clang-format on
 
+inline constexpr std::size_t op_count = static_cast<std::size_t>(Op::floor) + 1;
+
+/// Whether the first operand decides if the second one matters.
+constexpr bool has_condition(Op op) { return op == Op::select || op == Op::both || op == Op::either; }
+
 struct Instruction {
   Op op = Op::constant;
   Node out = 0;

@@ -26,15 +26,13 @@ def shares_on(table: Table, earlier: Table) -> list[float]:
 
 
 def main(*wanted: str) -> None:
-    print_row(["Kernel", "H200 to H100", "Gap closed", "H100 to H200", "Gap closed"], is_header=True)
+    columns = [name for gpu in ("H100", "H200") for name in (f"On an {gpu}: before", "After", "Own model")]
+    print_row(["Kernel", *columns], is_header=True)
     for h100, h200 in zip(built_in_tables("h100"), built_in_tables("h200"), strict=True):
         if wanted and h100.name not in wanted:
             continue
-        cells = [f"`{h100.name}`"]
-        for before, after, full in (shares_on(h100, h200), shares_on(h200, h100)):
-            closed = f"{(after - before) / (full - before):.0%}" if full > before else "no gap"
-            cells += [f"{before:.4f}, {after:.4f}, {full:.4f}", closed]
-        print_row(cells)
+        shares = shares_on(h100, h200) + shares_on(h200, h100)
+        print_row([f"`{h100.name}`", *(f"{share:.3f}" for share in shares)])
 
 
 if __name__ == "__main__":

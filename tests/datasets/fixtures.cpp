@@ -5,23 +5,40 @@
 #include "tests/support/toy.hpp"
 
 namespace foretune::testing {
+namespace {
 
-TEST_CASE("files of every format version open whole, and give the answers that they gave") {
-  for (std::uint32_t version = 1; version <= std::max<std::uint32_t>(model_format_version, database_format_version);
-       ++version) {
+// Copies of one version's files, since opening a database may write beside it.
+struct Fixtures {
+  std::string operator()(const std::string& name) const {
+    return folder.write(name, contents_of(source_file(concat("tests/fixtures/", version, '/', name))));
+  }
+
+  std::int64_t version;
+  const Folder& folder;
+};
+
+}  // namespace
+
+TEST_CASE("databases and archives of every format version open whole") {
+  for (std::int64_t version = 1; version <= database_format_version; ++version) {
     INFO("version " << version);
     const Folder folder;
-    const auto fixture = [&](const std::string& name) {
-      return folder.write(name, contents_of(source_file(concat("tests/fixtures/", version, '/', name))));
-    };
-    const std::string spec = fixture("row_sum.toml");
-    fixture("row_sum.cu");
+    const Fixtures fixture{version, folder};
     const std::string expected = contents_of(fixture("row_sum.csv"));
     json_of({"export", "row_sum", "--db", fixture("row_sum.db"), "--format", "csv", "--out", folder / "now.csv"});
     CHECK((contents_of(folder / "now.csv") == expected));
     CHECK(json_of({"merge", fixture("row_sum.ftd"), "--db", folder / "row_sum.db"})["already_present"].integer() ==
           std::ranges::count(expected, '\n') - 1);
+  }
+}
 
+TEST_CASE("model files of every format version give the answers that they gave") {
+  for (std::int64_t version = 1; version <= model_format_version; ++version) {
+    INFO("version " << version);
+    const Folder folder;
+    const Fixtures fixture{version, folder};
+    const std::string spec = fixture("row_sum.toml");
+    fixture("row_sum.cu");
     const std::vector<Document> lines = json_lines_of(
         {"predict", spec, "--model", fixture("row_sum.ftm"), "--device", "h200", "--problems", fixture("answers.csv")});
     std::string answers = "rows,cols,THREADS,ROWS_PER_BLOCK,VECTOR\n";

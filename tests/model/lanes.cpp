@@ -22,7 +22,8 @@ TEST_CASE("lanes compute what the evaluator does, with every instruction set") {
     const ListedConfiguration candidate{valid.front(), {}};
     evaluator.set_configuration(candidate.configuration);
     for (const VectorCode& code : supported_vector_code()) {
-      lanes.run(code, evaluator.slots(), std::array{&candidate}, registers);
+      lanes.set_problem(code, evaluator.slots(), registers);
+      lanes.run(code, std::vector(lane_count, &candidate), registers);
       for (std::size_t i = 0; i < nodes.size(); ++i)
         REQUIRE(lanes.output(registers, i)[lane_count - 1] == Approx(evaluator.real(nodes[i])).epsilon(1e-4));
     }

@@ -29,22 +29,22 @@ std::shared_ptr<Model> untrained_model(const std::shared_ptr<const Spec>& spec, 
   model->winners.resize(1);
   model->search.use_scorer = listed;
 
-  Curriculum curriculum;
+  TrainingSet training;
   Evaluator evaluator(*spec, model->devices.front());
   std::set<Configuration> all;
   for (const bool largest : {false, true}) {
     Problem problem;
     for (const ProblemField& field : spec->fields)
       problem.values.push_back(!field.values.empty() ? field.values.front() : largest ? field.max : field.min);
-    curriculum.lessons.push_back({problem, 0, {{0, 0}}});
+    training.examples.push_back({problem, 0, {{0, 0}}});
     model->examples.push_back(problem);
     evaluator.set_problem(problem);
     if (!listed) continue;
     for (Configuration& configuration : valid_configurations(evaluator)) all.insert(std::move(configuration));
   }
-  curriculum.configurations = model->configurations = {all.begin(), all.end()};
+  training.configurations = model->configurations = {all.begin(), all.end()};
   const TrainSettings settings{.seed = seed, .encoder_width = 32, .state_width = 16, .scorer_width = 16};
-  model->encoding = fit_encoding(*model, curriculum, settings, nullptr);
+  model->encoding = fit_encoding(*model, training, settings, nullptr);
   model->weights = initial_weights(*model, settings);
   return model;
 }
