@@ -1,9 +1,11 @@
 // Compiles all device code, for each generation of GPU that it may meet.
+
 #include <algorithm>
 #include <filesystem>
 #include <map>
 #include <regex>
 #include <set>
+#include <utility>
 
 #include "collector/gpu/harness.hpp"
 #include "collector/sampling.hpp"
@@ -128,9 +130,21 @@ TEST_CASE("all device code compiles for sm_80, sm_90a and sm_120") {
     }
   }
 
+  // A shared header that no built-in kernel includes is still offered to users' sources.
+  for (const EmbeddedFile& file : kernel_files()) {
+    const std::string path(file.path);
+    if (!path.ends_with(".cuh") || compiled.contains(path)) continue;
+    const SourceFile source = SourceFile::read("", "alone.cu", [&](const std::filesystem::path& other) {
+      return other == "alone.cu" ? std::optional(concat("#include \"", path, "\"\n__global__ void alone() {}"))
+                                 : std::nullopt;
+    });
+    for (const std::int64_t architecture : {80, 90, 120})
+      require_compiles(source, path, {path, "alone", {}, {}}, architecture, compiled);
+  }
+
   for (const EmbeddedFile& file : kernel_files()) {
     INFO(file.path);
-    if (file.path.ends_with(".cu") || file.path.ends_with(".cuh")) CHECK(compiled.contains(std::string(file.path)));
+    if (file.path.ends_with(".cu")) CHECK(compiled.contains(std::string(file.path)));
   }
 }
 
