@@ -146,6 +146,7 @@ Shortlists fit_shortlists(const std::vector<RankedProblem>& problems, std::size_
   std::vector<Voter> voters;
   std::vector<const Voter*> members;
   voters.reserve(problems.size());
+  members.reserve(problems.size());
   for (const RankedProblem& problem : problems) members.push_back(&voters.emplace_back(voter_of(problem)));
 
   Cutter cutter(configurations);

@@ -94,8 +94,7 @@ TEST_CASE("a surrogate learns from partial sweeps, and is less sure of what was 
   Evaluator evaluator(*spec, Device::named("h100"));
   Random random(1);
   const auto new_problem = [&] {
-    const Problem problem{
-        {std::llround(random.log_uniform(16, 60'000)), 4 * std::llround(random.log_uniform(8, 2000))}};
+    Problem problem{{std::llround(random.log_uniform(16, 60'000)), 4 * std::llround(random.log_uniform(8, 2000))}};
     evaluator.set_problem(problem);
     return problem;
   };
