@@ -21,10 +21,11 @@ function(foretune_headers name header)
   target_include_directories(foretune_deps::${name} INTERFACE ${FORETUNE_${name}_INCLUDE})
 endfunction()
 
-# The same, for one that is linked too. `libraries` lists its possible file names.
+# The same, for one that is linked too. `libraries` lists its possible file names. A copy that another package
+# brought into .deps is the one that gets loaded, so it is the one to link.
 function(foretune_linked name header libraries)
   foretune_headers(${name} ${header} ${ARGN})
-  find_library(FORETUNE_${name}_LIBRARY NAMES ${libraries} HINTS ${FORETUNE_${name}_INCLUDE}/../lib)
+  find_library(FORETUNE_${name}_LIBRARY NAMES ${libraries} NAMES_PER_DIR HINTS ${FORETUNE_${name}_INCLUDE}/../lib)
   if(NOT FORETUNE_${name}_LIBRARY)
     message(FATAL_ERROR "The library ${name} was not found. scripts/setup installs what is missing.")
   endif()
@@ -62,7 +63,7 @@ if(FORETUNE_TOOLS)
   foretune_headers(cli11 CLI/CLI.hpp)
   foretune_linked(sqlite sqlite3.h "sqlite3;libsqlite3.so.0")
   foretune_linked(zstd zstd.h zstd)
-  foretune_linked(zlib zlib.h z)
+  foretune_linked(zlib zlib.h "z;libz.so.1")
   foretune_linked(lzma lzma.h "lzma;liblzma.so.5")
   foretune_linked(bzip2 bzlib.h "bz2;libbz2.so.1.0")
   foretune_headers(spirit boost/spirit/home/x3.hpp)
