@@ -43,6 +43,12 @@ TEST_CASE("a trained model beats both baselines on problems that it never saw") 
   INFO("training goes on from an earlier model");
   json_of(training.train("more.ftm", 5) + Words{"--from", training.folder / "m.ftm", "--set", "learning_rate=1e-5"});
   CHECK(training.compare("more.ftm")["model"]["geomean"].real() == Approx(share).margin(0.003));
+
+  INFO("with no shortlists the decoder proposes, alike in the predictor and in LibTorch");
+  json_of(training.train("beam.ftm", 5) + Words{"--from", training.folder / "m.ftm", "--set", "learning_rate=1e-5",
+                                                "--set", "shortlist=0", "--set", "beam=2"});
+  CHECK(training.compare("beam.ftm")["model"]["geomean"].real() > 0.98);
+  CHECK(json_of({"latency", toy_spec_file(), "--model", training.folder / "beam.ftm"})["agreement"].real() > 0.99);
 }
 
 TEST_CASE("a table of winners alone trains a model") {
