@@ -34,15 +34,22 @@ Baselines::Baselines(const Table& table, std::vector<std::size_t> pool) : table_
     scales_.push_back(variance > 1e-9 && !table.spec->fields[field].hidden ? static_cast<float>(1 / std::sqrt(variance))
                                                                            : 0);
   }
+  std::vector<Neighbours::Point> points;
+  timed_in_.resize(table.configurations.size());
   for (const std::size_t i : pool_) {
     const Sweep& sweep = table.sweeps[i];
-    points_.push_back(coordinates(sweep));
+    for (const Timing& timing : sweep.timings)
+      timed_in_[timing.configuration].push_back(static_cast<std::uint32_t>(points.size()));
+    points.push_back(coordinates(sweep));
     groups_.push_back(group_hash(*table.spec, sweep.problem, table.devices[sweep.device].name));
   }
+  points_ = Neighbours(std::move(points));
   for (std::uint32_t device = 0; device < table.devices.size(); ++device) {
     const bool has_own =
         std::any_of(pool_.begin(), pool_.end(), [&](std::size_t i) { return table.sweeps[i].device == device; });
     fixed_.push_back(rank_fixed(has_own ? std::optional(device) : std::nullopt));
+    ranks_.emplace_back(table.configurations.size());
+    for (std::uint32_t rank = 0; rank < fixed_.back().size(); ++rank) ranks_.back()[fixed_.back()[rank]] = rank;
   }
 }
 
@@ -73,36 +80,58 @@ std::vector<std::uint32_t> Baselines::rank_fixed(std::optional<std::uint32_t> de
 }
 
 std::optional<std::uint32_t> Baselines::best_fixed(const Sweep& sweep, const Usable& usable) const {
+  if (!sweep.timings.empty()) {
+    const auto rank = [&](const Timing& timing) { return ranks_[sweep.device][timing.configuration]; };
+    return std::ranges::min(sweep.timings, {}, rank).configuration;
+  }
   const std::vector<std::uint32_t>& order = fixed_[sweep.device];
   const auto first = std::find_if(order.begin(), order.end(), usable);
   return first == order.end() ? std::nullopt : std::optional(*first);
 }
 
+float Baselines::distance(const Sweep& sweep, const std::vector<float>& point, std::size_t other) const {
+  const Sweep& neighbour = table_.sweeps[pool_[other]];
+  const Neighbours::Point& there = points_[other];
+  float sum = neighbour.device == sweep.device ? 0 : mismatch_distance;
+  for (std::size_t field = 0; field < point.size(); ++field) {
+    const ProblemField& declared = table_.spec->fields[field];
+    sum += (point[field] - there[field]) * (point[field] - there[field]);
+    if (declared.kind == Kind::word && !declared.hidden &&
+        neighbour.problem.values[field] != sweep.problem.values[field])
+      sum += mismatch_distance;
+  }
+  return sum;
+}
+
 std::optional<std::uint32_t> Baselines::nearest(const Sweep& sweep, const Usable& usable) const {
   const std::vector<float> point = coordinates(sweep);
   const std::uint64_t group = group_hash(*table_.spec, sweep.problem, table_.devices[sweep.device].name);
-  std::vector<std::pair<float, std::size_t>> heap;
-  for (std::size_t i = 0; i < pool_.size(); ++i) {
-    if (groups_[i] == group) continue;
-    const Sweep& other = table_.sweeps[pool_[i]];
-    float distance = other.device == sweep.device ? 0 : mismatch_distance;
-    for (std::size_t field = 0; field < point.size(); ++field) {
-      const ProblemField& declared = table_.spec->fields[field];
-      distance += (point[field] - points_[i][field]) * (point[field] - points_[i][field]);
-      if (declared.kind == Kind::word && !declared.hidden && other.problem.values[field] != sweep.problem.values[field])
-        distance += mismatch_distance;
-    }
-    heap.emplace_back(distance, pool_[i]);
-  }
-  for (std::make_heap(heap.begin(), heap.end(), std::greater<>()); !heap.empty(); heap.pop_back()) {
-    std::pop_heap(heap.begin(), heap.end(), std::greater<>());
-    const Sweep& neighbour = table_.sweeps[heap.back().second];
-    if (usable(neighbour.winner)) return neighbour.winner;
+  const auto distance_to = [&](std::size_t other) { return distance(sweep, point, other); };
+  std::optional<std::uint32_t> choice;
+  const auto take = [&](std::size_t other) {
+    if (groups_[other] == group) return false;
+    const Sweep& neighbour = table_.sweeps[pool_[other]];
+    if (usable(neighbour.winner)) return (choice = neighbour.winner).has_value();
     std::vector<Timing> others = neighbour.timings;
     std::erase_if(others, [&](const Timing& timing) { return !usable(timing.configuration); });
-    if (!others.empty()) return fastest(others).configuration;
+    if (!others.empty()) choice = fastest(others).configuration;
+    return choice.has_value();
+  };
+  // In a sparse table few problems share a configuration with this one, and it is quicker to go through only those.
+  std::size_t sharing = 0;
+  for (const Timing& timing : sweep.timings) sharing += timed_in_[timing.configuration].size();
+  if (sweep.timings.empty() || sharing * sharing > 64 * pool_.size()) {
+    points_.search(point, distance_to, take);
+  } else {
+    std::vector<std::pair<float, std::size_t>> candidates;
+    for (const Timing& timing : sweep.timings) {
+      for (const std::uint32_t other : timed_in_[timing.configuration])
+        candidates.emplace_back(distance_to(other), other);
+    }
+    std::ranges::sort(candidates);
+    for (std::size_t i = 0; i < candidates.size() && !take(candidates[i].second);) ++i;
   }
-  return best_fixed(sweep, usable);
+  return choice ? choice : best_fixed(sweep, usable);
 }
 
 }  // namespace foretune::tuner

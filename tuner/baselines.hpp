@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "datasets/table.hpp"
+#include "tuner/neighbours.hpp"
 
 namespace foretune::tuner {
 
@@ -24,16 +25,21 @@ class Baselines {
 
  private:
   std::vector<float> coordinates(const Sweep& sweep) const;
+  float distance(const Sweep& sweep, const std::vector<float>& point, std::size_t other) const;
   std::vector<std::uint32_t> rank_fixed(std::optional<std::uint32_t> device) const;
 
   const Table& table_;
   std::vector<std::size_t> pool_;
   /// For each field, one over the spread of its logarithm.
   std::vector<float> scales_;
-  std::vector<std::vector<float>> points_;
+  Neighbours points_;
+  /// For each configuration, the positions in the pool of the sweeps that timed it.
+  std::vector<std::vector<std::uint32_t>> timed_in_;
   std::vector<std::uint64_t> groups_;
   /// For each device, best first.
   std::vector<std::vector<std::uint32_t>> fixed_;
+  /// For each device, each configuration's position in that order.
+  std::vector<std::vector<std::uint32_t>> ranks_;
 };
 
 }  // namespace foretune::tuner

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <array>
-#include <set>
+#include <unordered_set>
 
 #include "collector/collector.hpp"
 #include "collector/sampling.hpp"
@@ -18,6 +18,8 @@ namespace {
 
 constexpr std::size_t surveyed_problems = 40;
 constexpr std::size_t census_problems = 4;
+// No more problems are surveyed once they have had this many valid configurations in all.
+constexpr std::size_t surveyed_candidates = 1'000'000;
 constexpr std::size_t compiled_candidates = 6;
 // What a pair cost on an H200: the flush, the check and the repeats, and then the kernel itself, which runs a few
 // times and is on average several times slower than its floor.
@@ -32,7 +34,8 @@ struct Survey {
   std::vector<std::size_t> valid_counts;
   double combinations = 0;
   std::vector<double> removed;
-  std::set<std::string> units;
+  /// The hashes of their labels.
+  std::unordered_set<std::size_t> units;
   double seconds_per_problem = 0;
   std::vector<std::pair<Problem, Configuration>> examples;
   std::vector<std::string> warnings;
@@ -56,33 +59,42 @@ Survey survey_of(const Kernel& kernel, const Device& device, std::span<const Lis
   const Spec& spec = *kernel.spec;
   Survey survey{.removed = std::vector<double>(spec.rules.size())};
   Evaluator evaluator(spec, device);
-  std::set<std::pair<std::size_t, std::uint16_t>> used;
+  std::vector<std::vector<bool>> used(spec.parameters.size(), std::vector<bool>(max_values));
+  std::size_t candidates = 0;
   Random random(0);
   for (const ListedProblem& listed : problems) {
+    if (candidates >= surveyed_candidates) break;
     evaluator.set_problem(listed.problem);
     const std::vector<Configuration> valid = valid_configurations(evaluator);
     if (valid.empty()) throw InputError(nothing_fits(evaluator, listed.problem, device, {}));
     if (survey.valid_counts.size() < census_problems) {
       const Census census = take_census(evaluator);
       survey.combinations = census.combinations;
-      for (std::size_t i = 0; i < spec.rules.size(); ++i)
-        survey.removed[i] += census.removed[i] / static_cast<double>(std::min(census_problems, problems.size()));
+      for (std::size_t i = 0; i < spec.rules.size(); ++i) survey.removed[i] += census.removed[i];
     }
+    candidates += valid.size();
     survey.valid_counts.push_back(valid.size());
     survey.examples.emplace_back(listed.problem, valid[random.index(valid.size())]);
     for (const Configuration& configuration : valid) {
       evaluator.set_configuration(configuration);
-      for (const Unit& unit : units_of(kernel, evaluator)) survey.units.insert(unit.label());
-      for (std::size_t i = 0; i < configuration.size(); ++i) used.emplace(i, configuration[i]);
+      for (const Unit& unit : units_of(kernel, evaluator)) survey.units.insert(std::hash<std::string>()(unit.label()));
+      for (std::size_t i = 0; i < configuration.size(); ++i) {
+        if (configuration[i] != absent) used[i][configuration[i]] = true;
+      }
     }
     const double pair_seconds = seconds_per_pair + floors_per_pair * floor_seconds(evaluator);
-    survey.seconds_per_problem +=
-        pair_seconds * static_cast<double>(valid.size()) / static_cast<double>(problems.size());
+    survey.seconds_per_problem += pair_seconds * static_cast<double>(valid.size());
   }
+  const std::size_t surveyed = survey.valid_counts.size();
+  survey.seconds_per_problem /= static_cast<double>(surveyed);
+  for (double& removed : survey.removed) removed /= static_cast<double>(std::min(census_problems, surveyed));
+  if (surveyed < problems.size())
+    survey.warnings.push_back(
+        fmt::format("the space is so large that only {} of {} problems were surveyed", surveyed, problems.size()));
   std::sort(survey.valid_counts.begin(), survey.valid_counts.end());
   for (std::size_t i = 0; i < spec.parameters.size(); ++i) {
     for (std::size_t value = 0; value < spec.parameters[i].values.size(); ++value) {
-      if (!used.contains({i, value}))
+      if (!used[i][value])
         survey.warnings.push_back(fmt::format("{}={} is valid for none of these problems", spec.parameters[i].name,
                                               spec.parameters[i].values[value].text()));
     }
@@ -150,7 +162,7 @@ Document lint(const BuildOptions& options, const Monitor& monitor) {
        {"removed_by_rule", rules},
        {"binaries", survey.units.size()},
        {"compiled", compiled},
-       {"surveyed", problems.size()},
+       {"surveyed", counts.size()},
        {"problems", swept},
        {"estimated_gpu_seconds", gpu_seconds},
        {"estimated_compile_seconds", compile_seconds},
