@@ -41,9 +41,10 @@ struct DriverCommand {
   std::vector<std::string> words;
 
   const std::string* after(std::string_view letter, std::string_view word) const {
-    const auto flag =
-        std::ranges::find_if(words, [&](const std::string& each) { return each == letter || each == word; });
-    return flag == words.end() || flag + 1 == words.end() ? nullptr : &flag[1];
+    // Of a repeated flag, the last counts.
+    const auto flag = std::find_if(words.rbegin(), words.rend(),
+                                   [&](const std::string& each) { return each == letter || each == word; });
+    return flag == words.rend() || flag == words.rbegin() ? nullptr : &flag[-1];
   }
 };
 
@@ -95,6 +96,14 @@ std::optional<Numbers> numbers_of(const DriverCommand& command) {
     const std::int64_t number = text != nullptr ? parse_integer(*text).value_or(-1) : flag.otherwise;
     if (number < (flag.otherwise == 0 ? 0 : 1) || number > 1 << 30) return std::nullopt;
     numbers[flag.letter[1]] = number;
+  }
+  // A padding mode overrules -p and -q, but the driver ignores it for a dilated filter.
+  const std::string* mode = command.after("-z", "--pad_mode");
+  const bool is_dilated = numbers['l'] * numbers['j'] > 1 && numbers['y'] * numbers['x'] > 1;
+  if (mode == nullptr || is_dilated || (*mode != "same" && *mode != "valid")) return numbers;
+  for (const auto [pad, side, filter, stride] : {std::array{'p', 'H', 'y', 'u'}, std::array{'q', 'W', 'x', 'v'}}) {
+    const std::int64_t last_step = (numbers[side] - 1) % numbers[stride] + 1;
+    numbers[pad] = *mode == "same" ? std::max<std::int64_t>(numbers[filter] - last_step, 0) / 2 : 0;
   }
   return numbers;
 }
@@ -167,9 +176,11 @@ std::vector<ListedProblem> parse_driver_log(const Spec& spec, std::string_view t
     for (std::size_t direction = 0; direction < 3; ++direction) {
       if (numbers->at('F') != 0 && (numbers->at('F') >> direction & 1) == 0) continue;
       try {
-        problems.push_back({bind_problem(spec, problem_of(spec, *numbers, type->second, direction)),
-                            {},
-                            concat(origin, ':', command.line)});
+        Record fields = problem_of(spec, *numbers, type->second, direction);
+        const std::string* layout = command.after("-I", "--in_layout");
+        if (layout != nullptr && find_field(spec, "fh") && find_field(spec, "layout"))
+          fields.push_back({"layout", *layout});
+        problems.push_back({bind_problem(spec, fields), {}, concat(origin, ':', command.line)});
       } catch (const InputError& error) {
         left[concat("hold a problem that ", spec.name, " does not take (", error.what(), ')')].push_back(command.line);
       }

@@ -4,7 +4,9 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <iomanip>
 #include <set>
+#include <sstream>
 
 #include "datasets/driver_log.hpp"
 #include "datasets/text/compression.hpp"
@@ -35,19 +37,30 @@ struct ListReader {
   const Describe& describe;
 };
 
-std::vector<std::string> words_of(std::string_view line) {
-  std::string spaced(line.substr(0, line.find('#')));
-  std::replace(spaced.begin(), spaced.end(), '\t', ' ');
+// A value may be in double quotes. Words with no equals sign go on with the value before them, if that is a word.
+std::vector<std::string> words_of(const Spec& spec, std::string_view line) {
   std::vector<std::string> words;
-  for (const std::string_view word : split(spaced, ' ')) {
-    if (!word.empty()) words.emplace_back(word);
+  std::istringstream in{std::string(line)};
+  for (char c = 0; in >> std::ws && in.peek() != '#' && in.peek() != EOF;) {
+    std::string word;
+    while (in.peek() != '#' && in.get(c) && c != ' ' && c != '\t') {
+      word += c;
+      std::string value;
+      if ((c == '=' || word == kernel_label) && in.peek() == '"' && in >> std::quoted(value)) word += value;
+    }
+    const auto field = words.empty() ? std::nullopt : find_field(spec, words.back().substr(0, words.back().find('=')));
+    if (field && spec.fields[*field].kind == Kind::word && word.find('=') == std::string::npos) {
+      words.back() += ' ' + word;
+    } else {
+      words.push_back(std::move(word));
+    }
   }
   return words;
 }
 
 bool is_list_of_assignments(const Spec& spec, std::string_view text) {
   for (const std::string_view line : split(text.substr(0, 1 << 16), '\n')) {
-    const std::vector<std::string> words = words_of(line);
+    const std::vector<std::string> words = words_of(spec, line);
     if (words.empty()) continue;
     if (words.front().starts_with(kernel_label)) return true;
     const std::size_t equals = words.front().find('=');
@@ -61,15 +74,15 @@ std::vector<ListedProblem> parse_lines(const ListReader& reader, std::string_vie
   std::set<std::string_view> logged;
   std::size_t number = 0;
   for (const std::string_view line : split(text, '\n')) {
-    std::vector<std::string> words = words_of(line);
+    std::vector<std::string> words = words_of(reader.spec, line);
     ++number;
     if (words.empty()) continue;
     if (words.front().starts_with(kernel_label)) {
       if (words.front().substr(kernel_label.size()) != reader.spec.name || !logged.insert(line).second) continue;
       words.erase(words.begin());
     }
-    problems.push_back(
-        reader.bind_at(fmt::format("{}:{}", reader.origin, number), [&] { return parse_assignments(words); }));
+    problems.push_back(reader.bind_at(fmt::format("{}:{}", reader.origin, number),
+                                      [&] { return parse_assignments(words, &reader.spec); }));
   }
   return problems;
 }
@@ -119,16 +132,24 @@ std::vector<ListedProblem> parse_table(const ListReader& reader, std::string_vie
   return problems;
 }
 
+bool takes_words(const Spec& spec, const std::string& name) {
+  if (const auto field = find_field(spec, name)) return spec.fields[*field].kind == Kind::word;
+  const auto parameter = index_named(spec.parameters, name);
+  return name == spec.operand || (parameter && spec.parameters[*parameter].values.front().kind() == Kind::word);
+}
+
 }  // namespace
 
-Record parse_assignments(std::span<const std::string> words) {
+Record parse_assignments(std::span<const std::string> words, const Spec* spec) {
   Record record;
   for (const std::string& word : words) {
     const std::size_t equals = word.find('=');
     if (equals == std::string::npos || equals == 0)
       throw InputError(fmt::format("expected NAME=VALUE, found {}", quote(word)));
     const std::string text = word.substr(equals + 1);
-    record.push_back({word.substr(0, equals), read_number(text, '.').value_or(text)});
+    const std::string name = word.substr(0, equals);
+    const bool is_word = spec != nullptr && takes_words(*spec, name);
+    record.push_back({name, is_word ? text : read_number(text, '.').value_or(text)});
   }
   return record;
 }

@@ -37,7 +37,7 @@ ListedProblem list_problem(const Spec& spec, Record fields, const Describe& desc
 std::optional<std::filesystem::path> find_operand(const std::string& name);
 std::string missing_operand(const std::string& name);
 
-/// From words such as "rows=64".
-Record parse_assignments(std::span<const std::string> words);
+/// From words such as "rows=64". Where `spec` has a word, 007 stays 007.
+Record parse_assignments(std::span<const std::string> words, const Spec* spec = nullptr);
 
 }  // namespace foretune

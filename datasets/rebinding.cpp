@@ -1,5 +1,6 @@
 #include "datasets/rebinding.hpp"
 
+#include <functional>
 #include <map>
 
 #include "foretune/error.hpp"
@@ -32,6 +33,22 @@ bool Rebinding::carries_over(Id configuration_id) {
 
 bool Rebinding::covers_problem(std::size_t carried) {
   return change_.is_none() || change_.was_imported() || carried >= valid_configurations(change_.now()).size();
+}
+
+std::optional<bool> Rebinding::covers_imported_problem(std::size_t carried) {
+  Evaluator& now = change_.now();
+  const Spec& spec = now.spec();
+  if (change_.is_none() || (spec.launches.empty() && spec.document.find("rules") == nullptr)) return std::nullopt;
+  SearchBudget budget;
+  std::size_t valid = 0;
+  const std::function<bool(std::size_t)> has_more = [&](std::size_t level) {
+    if (level == spec.parameters.size()) return ++valid > carried;
+    return any_value(now, level, [&](std::uint16_t value) {
+      budget.spend(spec);
+      return try_parameter(now, level, value) == nullptr && has_more(level + 1);
+    });
+  };
+  return !has_more(0);
 }
 
 std::uint32_t same_launch(const Spec& then, std::uint32_t launch, const Spec& now) {

@@ -22,6 +22,8 @@ class Rebinding {
   bool carries_over(Id configuration_id);
   /// Whether a complete sweep stays complete, if this many of its measurements carry over.
   bool covers_problem(std::size_t carried);
+  /// The same for an imported sweep, complete or not, if the new spec has rules or launches by which to tell.
+  std::optional<bool> covers_imported_problem(std::size_t carried);
 
   /// One that carries over, as the new spec has it.
   const Configuration& configuration(Id id) const { return configurations_.at(id).second; }

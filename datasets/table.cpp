@@ -81,7 +81,8 @@ class Loader {
               [](const Timing& a, const Timing& b) { return a.configuration < b.configuration; });
     sweep.timings.shrink_to_fit();
     sweep.winner = winner ? *winner : fastest(sweep.timings).configuration;
-    sweep.is_complete = stored.is_complete && rebinding.covers_problem(kept);
+    sweep.is_complete = is_imported && !winner ? rebinding.covers_imported_problem(kept).value_or(stored.is_complete)
+                                               : stored.is_complete && rebinding.covers_problem(kept);
     return sweep;
   }
 

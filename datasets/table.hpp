@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "datasets/objective.hpp"
 #include "datasets/store/store.hpp"
 
 namespace foretune {
@@ -13,6 +14,7 @@ namespace foretune {
 struct Timing {
   /// A position in `Table::configurations`.
   std::uint32_t configuration = 0;
+  /// Or the cost of another objective.
   float time_us = 0;
 };
 
@@ -53,6 +55,7 @@ struct Table {
   /// How many measurements had each outcome.
   std::map<Outcome, std::size_t> outcomes;
 
+  NamedObjective objective() const { return objective_of(series.front().timer); }
   bool has_timings() const { return !outcomes.contains(Outcome::winner); }
   std::optional<std::uint32_t> find(const Configuration& configuration) const;
 };

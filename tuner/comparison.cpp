@@ -154,6 +154,9 @@ CompareResult score_sweeps(const Table& table, const std::vector<std::size_t>& s
   const std::vector<std::size_t> pool = baseline_pool(table, predictors);
   const Baselines baselines(table, pool);
   CompareResult comparison{spec.name, names_of(table.devices)};
+  const NamedObjective objective = table.objective();
+  if (!objective.is_time())
+    std::tie(comparison.objective, comparison.maximised) = std::pair(objective.label(), objective.is_maximised);
   std::vector<Mark> model;
   std::vector<Mark> best_of_top;
   std::vector<Mark> best_fixed;
@@ -202,6 +205,11 @@ CompareResult score_sweeps(const Table& table, const std::vector<std::size_t>& s
          to_record(spec, table.configurations[sweep.winner]), time_of(sweep.timings, sweep.winner), model.back().share,
          predictor.predict(problem, options).expected_share(), std::nullopt,
          pool.empty() ? std::nullopt : best_fixed.back().share, pool.empty() ? std::nullopt : nearest.back().share});
+    if (!objective.is_time() && !sweep.timings.empty()) {
+      comparison.cases.back().best = objective.value_of(fastest(sweep.timings).time_us);
+      comparison.cases.back().best_us.reset();
+    }
+    comparison.exhaustive = comparison.exhaustive && sweep.is_complete;
   }
   comparison.model = score_of(model);
   comparison.best_of_top = score_of(best_of_top);

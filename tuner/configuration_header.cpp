@@ -35,7 +35,7 @@ std::string configuration_header(const Spec& spec, std::span<const Configuration
       values.push_back(spec.parameters[i].values[configuration[i] == absent ? 0 : configuration[i]]);
     instances.insert(std::move(values));
   }
-  std::string macro;
+  std::string macro = std::isalpha(static_cast<unsigned char>(spec.name.front())) != 0 ? "" : "KERNEL_";
   for (const unsigned char c : spec.name) macro += std::isalnum(c) != 0 ? static_cast<char>(std::toupper(c)) : '_';
   std::string text = fmt::format(
       "/* Written by foretune export. Calls X({}) for each configuration. */\n#pragma once\n\n#define "

@@ -1,5 +1,4 @@
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include <filesystem>
 
@@ -13,34 +12,10 @@
 #include "tuner/configuration_header.hpp"
 #include "tuner/output_file.hpp"
 #include "tuner/target.hpp"
+#include "tuner/vllm_table.hpp"
 
 namespace foretune::tuner {
 namespace {
-
-// With no --model, one is trained on the whole database, and not kept.
-Models models_for_table(const Target& target, const ExportOptions& options, const std::string& beside) {
-  if (!options.model.empty() || options.db.empty()) return target.models(options.model);
-  const std::string file = concat(beside, '.', ::getpid(), ".ftm");
-  train({.kernel = options.kernel, .db = options.db, .out = file, .learn = {.holdout = 0}}, target.monitor);
-  Models models = {read_model(file)};
-  std::filesystem::remove(file);
-  return models;
-}
-
-// The layer comes from FIELD=VALUE words, or else from the file's name. In a folder, the file gets vLLM's name.
-std::string predicted_table(const Target& target, const ExportOptions& options, std::string& out) {
-  VllmName name = VllmName::parse(out).value_or(VllmName{});
-  if (!options.layer.empty()) name.fields = parse_assignments(options.layer);
-  if (name.fields.empty())
-    throw InputError("give the layer as words such as E=8 N=7168, or name the file as vLLM does");
-  const bool is_folder = std::filesystem::is_directory(out);
-  const Models models = models_for_table(target, options, is_folder ? out + "/table" : out);
-  const Predictor predictor =
-      target.predictor(models, choose_device(options.device.empty() ? name.device : options.device, models));
-  name.device = predictor.device().name;
-  if (is_folder) out = std::filesystem::path(out) / name.file_name();
-  return export_vllm(name.fields, [&](const Record& problem) { return predictor.predict(problem).configuration(); });
-}
 
 // All that the model can answer, its fallback included; or with --problems, only what it answers for those.
 std::string header_of(const Target& target, const ExportOptions& options) {
@@ -77,13 +52,11 @@ void check_archive_is_kept(const std::string& out, const Store& store, const std
 
 std::string measurements_as(const Target& target, const ExportOptions& options) {
   if (!options.layer.empty() || !options.model.empty() || !options.problems.empty())
-    throw InputError("a model and problems belong to --format vllm or header");
+    throw InputError("a model and problems belong to --format vllm, sglang or header");
   const Store store = target.measurements(options.db);
   const std::vector<Series> series = select_series(store, target.name, selection_of(options.device, options.cache));
   check_archive_is_kept(options.out, store, series);
-  return options.format == "csv"  ? export_csv(store, series)
-         : options.format == "t4" ? export_t4(store, series)
-                                  : make_archive(store, series);
+  return options.format == "archive" ? make_archive(store, series) : format_named(options.format).write(store, series);
 }
 
 }  // namespace
@@ -91,12 +64,13 @@ std::string measurements_as(const Target& target, const ExportOptions& options) 
 ExportResult export_file(const ExportOptions& options, const Monitor& monitor) {
   check_options(options);
   const Target target(options.kernel, monitor);
-  if (options.format != "vllm" || !std::filesystem::is_directory(options.out)) {
+  const bool is_table = options.format == "vllm" || options.format == "sglang";
+  if (!is_table || !std::filesystem::is_directory(options.out)) {
     check_output(options.out, options.format == "archive" ? Writing::archive : Writing::other,
                  {options.db, options.problems.file}, target.kernel);
   }
   std::string out = options.out;
-  const std::string bytes = options.format == "vllm"     ? predicted_table(target, options, out)
+  const std::string bytes = is_table                     ? predicted_table(target, options, out)
                             : options.format == "header" ? header_of(target, options)
                                                          : measurements_as(target, options);
   publish_file(out, bytes);

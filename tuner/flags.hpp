@@ -47,7 +47,7 @@ Flag model_flag(std::string& model);
 Flag device_flag(std::string& device);
 Flag problems_flag(Problems& problems);
 Flags search_flags(std::size_t& top, std::size_t& beam);
-Flags timing_flags(BackendOptions& backend);
+Flags timing_flags(BackendOptions& o);
 
 Flags flags_of(CollectOptions& options);
 Flags flags_of(TrainOptions& options);

@@ -28,7 +28,7 @@ Imported read_files(const ImportOptions& options, const std::string& kernel) {
   const Target target(kernel, {});
   Imported imported{{options.format, target.name, options.device, names_in(options.problem),
                      names_in(options.parameters), options.time, names_in(options.batch),
-                     target.kernel ? target.kernel->spec : nullptr}};
+                     target.kernel ? target.kernel->spec : nullptr, options.unit, options.maximise}};
   for (const std::string& file : options.files) import_path(file, imported);
   // Only the file says that it belongs to a built-in kernel, so it is read again with that one's spec.
   if (kernel.empty() && imported.tables.size() == 1 && is_builtin_kernel(imported.tables.begin()->first))
@@ -53,6 +53,31 @@ std::vector<StoredTable> store_or_refuse(Imported& imported, Store& store) {
   return stored;
 }
 
+ImportResult::Table understood(const StoredTable& table) {
+  const Reading reading = table.readings.empty() ? Reading{{"", ""}} : table.readings.front();
+  return {table.kernel,   table.device,     table.problems,
+          table.taken,    table.added,      table.incomplete,
+          table.fields,   table.parameters, reading.objective.name,
+          reading.source, reading.unit,     reading.objective.is_maximised};
+}
+
+void add_notes(const StoredTable& table, std::set<std::string>& notes) {
+  for (const Reading& reading : table.readings) {
+    if (reading.is_assumed)
+      notes.insert(fmt::format(
+          "{} names no unit, so it is taken as {}. If that is wrong, import into a new database with --unit ns|us|ms|s",
+          quote(reading.source), reading.unit == "us" ? "microseconds" : "milliseconds"));
+    if (&reading != table.readings.data())
+      notes.insert(fmt::format("some rows of {} give {} in {}", table.kernel, quote(reading.source), reading.unit));
+  }
+  if (table.incomplete > 0) {
+    notes.insert(
+        fmt::format("{} of the {} problems of {} on {} lack some configurations. They can be trained on, but their "
+                    "best results are not taken as the optimum",
+                    table.incomplete, table.problems, table.kernel, table.device));
+  }
+}
+
 }  // namespace
 
 ImportResult import_files(const ImportOptions& options, const Monitor& monitor) {
@@ -62,10 +87,8 @@ ImportResult import_files(const ImportOptions& options, const Monitor& monitor) 
   const bool is_new = !std::filesystem::exists(options.db);
   Store store = is_new ? Store::in_memory() : Store::write(options.db);
   const std::vector<StoredTable> stored = store_or_refuse(imported, store);
-  if (is_new) {
-    Store file = Store::write(options.db);
-    merge(store, file);
-  }
+  if (is_new) save_new(store, options.db);
+  for (const StoredTable& table : stored) add_notes(table, imported.notes);
   for (const std::string& text : imported.notes) monitor.note(text);
 
   ImportResult result{join(std::vector(imported.formats.begin(), imported.formats.end()), ", ")};
@@ -73,7 +96,7 @@ ImportResult import_files(const ImportOptions& options, const Monitor& monitor) 
     result.taken += table.taken;
     result.failed_runs += table.failed;
     result.added += table.added;
-    result.tables.push_back({table.kernel, table.device, table.problems, table.taken, table.added});
+    result.tables.push_back(understood(table));
   }
   for (const auto& [reason, each] : imported.left) {
     result.left += each.count;

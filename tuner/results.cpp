@@ -68,15 +68,19 @@ Document to_document(const CompareResult& result) {
     cases.push_back(Document::table({{"problem", each.problem}, {"device", each.device}, {"config", each.predicted},
         {"winner", each.winner}, {"best_us", each.best_us}, {"share", each.share}, {"expected_share", each.expected_share}}));
     if (each.live_share) cases.back().set("live_share", each.live_share);
+    if (each.best) cases.back().set("best", each.best);
   }
   const Document expected = !result.expected ? Document() : Document::table({
       {"mean_expected_share", result.expected->mean_expected_share}, {"mean_share", result.expected->mean_share},
       {"loss_in_least_trusted_tenth", result.expected->loss_in_least_trusted_tenth}});
-  return Document::table({{"problems", cases.size()}, {"model", score_document(result.model)},
+  Document document = Document::table({{"problems", cases.size()}, {"model", score_document(result.model)},
       {"best_fixed", score_document(result.best_fixed)}, {"nearest", score_document(result.nearest)},
       {"remeasured", score_document(result.remeasured)}, {"best_of_top", score_document(result.best_of_top)},
       {"live", score_document(result.live)}, {"expected", expected}, {"failed_choices", result.failed_choices},
       {"devices", Document::array(result.devices)}, {"cases", cases}});
+  if (!result.objective.empty()) document.set("objective", Document::table({{"name", result.objective}, {"maximised", result.maximised}}));
+  if (!result.exhaustive) document.set("exhaustive", false);
+  return document;
 }
 
 Document to_document(const TuneResult& result) {
@@ -97,8 +101,13 @@ Document to_document(const ImportResult& result) {
   for (const auto& [reason, example, rows] : result.reasons)
     reasons.push_back(Document::table({{"reason", reason}, {"rows", rows}, {"example", example}}));
   Document::Array tables;
-  for (const auto& [kernel, device, problems, taken, added] : result.tables)
-    tables.push_back(Document::table({{"kernel", kernel}, {"device", device}, {"problems", problems}, {"taken", taken}, {"added", added}}));
+  for (const ImportResult::Table& each : result.tables) {
+    const Document objective = each.objective.empty() ? Document() : Document::table({{"name", each.objective},
+        {"column", each.column}, {"unit", each.unit}, {"maximised", each.maximised}});
+    tables.push_back(Document::table({{"kernel", each.kernel}, {"device", each.device}, {"problems", each.problems},
+        {"taken", each.taken}, {"added", each.added}, {"incomplete", each.incomplete}, {"fields", Document::array(each.fields)},
+        {"parameters", Document::array(each.parameters)}, {"objective", objective}}));
+  }
   return Document::table({{"format", result.format}, {"taken", result.taken}, {"failed_runs", result.failed_runs}, {"added", result.added},
       {"left", result.left}, {"reasons", reasons}, {"tables", tables}});
 }

@@ -43,7 +43,8 @@ std::shared_ptr<const Model> without_part(const Model& whole, const std::string&
 }
 
 std::vector<std::size_t> sweeps_to_score(const Target& target, const Table& table,
-                                         const std::vector<Predictor>& predictors, const CompareOptions& options) {
+                                         const std::vector<Predictor>& predictors, const CompareOptions& options,
+                                         bool takes_incomplete = false) {
   std::set<Problem> wanted;
   for (ListedProblem& listed : target.problems(*table.spec, options.problems)) wanted.insert(std::move(listed.problem));
   std::set<Problem> unmeasured = wanted;
@@ -51,7 +52,7 @@ std::vector<std::size_t> sweeps_to_score(const Target& target, const Table& tabl
   std::size_t trained = 0;
   for (std::size_t i = 0; i < table.sweeps.size(); ++i) {
     const Sweep& sweep = table.sweeps[i];
-    if (!sweep.is_complete || (!wanted.empty() && !wanted.contains(sweep.problem))) continue;
+    if (!(sweep.is_complete || takes_incomplete) || (!wanted.empty() && !wanted.contains(sweep.problem))) continue;
     unmeasured.erase(sweep.problem);
     if (!options.only.empty() && sweep.is_test != (options.only == "test")) continue;
     if (predictors[sweep.device].model().was_trained_on(to_record(*table.spec, sweep.problem),
@@ -61,6 +62,9 @@ std::vector<std::size_t> sweeps_to_score(const Target& target, const Table& tabl
       scored.push_back(i);
     }
   }
+  // Nobody can complete an imported table, so its best results stand in for the optimum.
+  if (scored.empty() && !takes_incomplete && table.series.front().timer.starts_with("imported"))
+    return sweeps_to_score(target, table, predictors, options, true);
   if (!unmeasured.empty())
     target.monitor.note(fmt::format("{} of the listed problems have no complete sweep, such as {}", unmeasured.size(),
                                     describe(*table.spec, *unmeasured.begin())));
@@ -89,6 +93,8 @@ Scored::Scored(const Target& target, const CompareOptions& options) {
   if (result.failed_choices > 0)
     target.monitor.note(fmt::format("{} choices have no time on their problem, and score as the slowest that has",
                                     result.failed_choices));
+  if (!result.exhaustive)
+    target.monitor.note("no complete sweep is left to score, so each share is of the best result that the table has");
   if (!result.best_fixed) target.monitor.note("the database has too few training problems to learn the baselines from");
 }
 

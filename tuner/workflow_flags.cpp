@@ -83,20 +83,22 @@ Flags flags_of(RecheckOptions& o) {
 
 Flags flags_of(ImportOptions& o) {
   return {{"FILES!", &o.files, "", "Files, folders or tar archives, plain or compressed"}, db_flag(o.db, "--db!"),
-          {"--format", &o.format, "csv|miopen|kernel-tuner|t4|vllm", "Recognised if not given"},
+          {"--format", &o.format, "csv|cutlass|kernel-tuner|miopen|nvbench|t4|vllm", "Recognised if not given"},
           {"--kernel", &o.kernel, "NAME", "The table's name, or its spec file; for MIOpen, the one solver to take"},
           {"--device", &o.device, "NAME", "The GPU that was measured"},
           {"--problem", &o.problem, "A,B,C", "The columns that describe a problem"},
           {"--parameters", &o.parameters, "X,Y", "The columns that make a configuration"},
-          {"--time", &o.time, "COLUMN", "The column of times; without one, each row is a winner"},
+          {"--time", &o.time, "COLUMN", "The objective: a column of times, or of a rate or energy. 'none' if each row is a winner"},
+          {"--unit", &o.unit, "ns|us|ms|s", "The unit of a time whose name gives none"},
+          {"--maximise", &o.maximise, "", "More of the objective is better"},
           {"--batch", &o.batch, "A,B", "The fields that are batch sizes, which a split keeps together"}};
 }
 
 Flags flags_of(ExportOptions& o) {
-  return {kernel_flag(o.kernel), {"LAYER", &o.layer, "FIELD=VALUE", "For vllm: the layer to predict a table for"},
-          {"--format!", &o.format, "csv|t4|vllm|archive|header", "The format to write"}, {"--out!", &o.out, "FILE", "The file to write"},
+  return {kernel_flag(o.kernel), {"LAYER", &o.layer, "FIELD=VALUE", "For vllm and sglang: the layer to predict a table for"},
+          {"--format!", &o.format, "csv|t4|vllm|sglang|archive|header", "The format to write"}, {"--out!", &o.out, "FILE", "The file to write"},
           db_flag(o.db), device_flag(o.device), cache_flag(o.cache), problems_flag(o.problems),
-          {"--model", &o.model, "MODEL", "For a header, or for vllm: the model that predicts"}};
+          {"--model", &o.model, "MODEL", "For a header, or for vllm and sglang: the model that predicts"}};
 }
 
 Flags flags_of(MergeOptions& o) { return {{"FILES!", &o.files, "", "Databases or archives to read"}, db_flag(o.db, "--db!")}; }

@@ -107,10 +107,11 @@ int predict(const Question& question, const Invocation& invocation) {
   if (!question.fields.empty() && !question.problems.empty())
     throw InputError("give either FIELD=VALUE words or --problems, not both");
   const std::vector<ListedProblem> problems = target.problems(
-      *spec, question.problems.empty() ? Problems{.records = {parse_assignments(question.fields)}} : question.problems);
+      *spec, question.problems.empty() ? Problems{.records = {parse_assignments(question.fields, spec.get())}}
+                                       : question.problems);
 
   PredictOptions options = question.options;
-  options.pinned = parse_assignments(question.pins);
+  options.pinned = parse_assignments(question.pins, spec.get());
   options.max_workspace_bytes = question.max_workspace.value_or(options.max_workspace_bytes);
 
   for (const ListedProblem& listed : problems) {

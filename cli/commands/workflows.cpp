@@ -1,6 +1,8 @@
 // The commands that call one function of the tuner, and print its result.
 #include <fmt/format.h>
 
+#include <set>
+
 #include <unordered_map>
 
 #include "cli/command_line.hpp"
@@ -55,8 +57,9 @@ void print_trained(const TrainOptions& /*options*/, const TrainResult& result) {
 }
 
 void print_compared(const CompareOptions& options, const CompareResult& result) {
-  print_table({{fmt::format("{} on {}: share of the exhaustive optimum on {} problems that the model never saw",
-                            result.kernel, device_list(result), result.cases.size())}});
+  print_table({{fmt::format("{} on {}: share of the {}{} on {} problems that the model never saw", result.kernel,
+                            device_list(result), result.exhaustive ? "exhaustive optimum" : "best known result",
+                            result.objective.empty() ? "" : " of " + result.objective, result.cases.size())}});
   print_table(score_rows(result, options.top));
   if (!result.expected) return;
   fmt::print(
@@ -86,6 +89,18 @@ void print_imported(const tuner::ImportOptions& options, const ImportResult& res
   for (const ImportResult::Table& table : result.tables)
     rows.push_back({table.kernel, table.device, concat(table.problems), concat(table.taken)});
   print_table(rows, 2);
+  std::set<std::string> said;
+  for (const ImportResult::Table& table : result.tables) {
+    const std::string objective =
+        table.objective.empty()
+            ? "each row is a winner"
+            : fmt::format("the objective is {}{}, and {} is better", quote(table.column),
+                          table.unit.empty() ? "" : " in " + table.unit, table.maximised ? "more" : "less");
+    const std::string line =
+        fmt::format("{}: {}; the problem is {}; the parameters are {}", table.kernel, objective,
+                    table.fields.empty() ? "always the same" : join(table.fields, ","), join(table.parameters, ","));
+    if (said.insert(line).second) print_table({{line}});
+  }
   fmt::print("took {} rows of {} ({} of them failed runs) and left {}; {} measurements are new to {}\n", result.taken,
              result.format, result.failed_runs, result.left, result.added, options.db);
 }

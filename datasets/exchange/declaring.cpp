@@ -30,7 +30,9 @@ struct Seen {
   Document::Array values() const {
     std::vector<Value> sorted(numbers.begin(), numbers.end());
     std::ranges::sort(sorted, {}, &Value::real);
-    for (const auto& [lower, word] : words) sorted.emplace_back(word);
+    for (const auto& [lower, word] : words) {
+      if (!numbers.contains(Value::parse(word)) || Value::parse(word).text() != word) sorted.emplace_back(word);
+    }
     if (sorted.size() > max_values)
       throw InputError(
           fmt::format("{} has more than {} different values, so it is no choice to learn", quote(name), max_values));
@@ -74,12 +76,21 @@ std::vector<Seen> survey(std::vector<Bound>& records, const Declarations* earlie
   return all;
 }
 
-// A name that some records lack has the value "none" in those. Every record then lists its names in one order.
-void fill_gaps(std::vector<Bound>& records, std::vector<Seen>& all) {
+const Document* default_of(const Document& traits, const std::string& field) {
+  const Document* known = traits.find("problem") != nullptr ? traits["problem"].find(field) : nullptr;
+  return known != nullptr ? known->find("default") : nullptr;
+}
+
+// A name that some records lack has the value "none" in those, unless the format gives it a default. Every record then
+// lists its names in one order.
+void fill_gaps(std::vector<Bound>& records, std::vector<Seen>& all, const Document& traits) {
   for (Bound& bound : records) {
     Record whole;
     for (Seen& seen : all) {
       const auto index = index_named(bound.record, seen.name);
+      const Document* otherwise = index ? nullptr : default_of(traits, seen.name);
+      if (otherwise != nullptr && otherwise->value().kind() != Kind::word) seen.numbers.insert(otherwise->value());
+      if (otherwise != nullptr) continue;
       whole.push_back(
           {seen.name, index ? bound.record[*index].value : seen.words.try_emplace("none", "none").first->second});
     }
@@ -103,7 +114,7 @@ Document declare_field(const Seen& seen, const Document& traits, const ImportOpt
   }
   Seen with_default = seen;
   if (const Document* word = field.find("default"))
-    with_default.words.emplace(word->value().text(), word->value().text());
+    with_default.words.emplace(lowercase(word->value().text()), word->value().text());
   field.set("values", with_default.values());
   return field;
 }
@@ -111,8 +122,8 @@ Document declare_field(const Seen& seen, const Document& traits, const ImportOpt
 Document infer_spec(const ImportedTable& table, const ImportOptions& options, const Spec* earlier, Declared& declared) {
   std::vector<Seen> fields = survey(declared.problems, earlier != nullptr ? &earlier->fields : nullptr);
   std::vector<Seen> parameters = survey(declared.configurations, earlier != nullptr ? &earlier->parameters : nullptr);
-  fill_gaps(declared.problems, fields);
-  fill_gaps(declared.configurations, parameters);
+  fill_gaps(declared.problems, fields, table.traits);
+  fill_gaps(declared.configurations, parameters, Document::table());
   for (const std::string& name : options.batch) {
     if (!index_named(fields, name)) throw InputError(unknown_name("field", name, names_of(fields)));
   }

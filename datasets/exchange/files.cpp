@@ -5,73 +5,49 @@
 
 #include "datasets/exchange/formats.hpp"
 #include "datasets/text/compression.hpp"
-#include "datasets/text/json.hpp"
 #include "foretune/error.hpp"
 #include "predictor/base/text.hpp"
-#include "predictor/toml/unicode.hpp"
 
 namespace foretune {
 namespace {
 
-std::string json_format(const Document& document) {
-  if (!document.is(Document::Type::table)) return {};
-  if (document.find("cache") != nullptr || document.find("tune_params_keys") != nullptr) return "kernel-tuner";
-  if (document.find("results") != nullptr) return "t4";
-  const bool has_sizes = std::ranges::any_of(document.members(),
-                                             [](const auto& member) { return parse_integer(member.name).has_value(); });
-  return has_sizes ? "vllm" : "";
+const Format& format_of(const InputFile& source, const ImportOptions& options) {
+  if (source.bytes.starts_with("FTDATA"))
+    throw InputError(source.origin + ": one of foretune's own archives; 'foretune merge' reads it");
+  if (!options.format.empty()) return format_named(options.format);
+  const auto known = std::ranges::find_if(formats(), [&](const Format& format) { return format.recognises(source); });
+  if (known != formats().end()) return *known;
+  source.json();
+  throw InputError(source.origin + ": JSON, but not a Kernel Tuner cache, T4 results or a vLLM table");
 }
 
-std::string import_json(const std::string& text, const std::string& origin, Imported& into) {
-  const auto [document, is_whole] = parse_python_json(text, origin);
-  std::string format = into.options.format.empty() ? json_format(document) : into.options.format;
-  if (format.empty()) throw InputError(origin + ": JSON, but not a Kernel Tuner cache, T4 results or a vLLM table");
-  if (!is_whole && format != "kernel-tuner") throw InputError(origin + ": the file ends too early");
+void import_source(const InputFile& source, Imported& into) {
+  const Format& format = format_of(source, into.options);
+  into.files.push_back(source.origin);
+  into.formats.insert(format.name);
   try {
-    if (format == "kernel-tuner") import_kernel_tuner(document, is_whole, origin, into);
-    if (format == "t4") import_t4(document, origin, into);
-    if (format == "vllm") import_vllm(document, origin, into);
+    format.read(source, into);
   } catch (const InputError& error) {
-    throw InputError(fmt::format("{}: read as {}: {}", origin, format, error.what()));
+    if (std::string_view(error.what()).starts_with(source.origin)) throw;
+    throw InputError(fmt::format("{}: read as {}: {}", source.origin, format.name, error.what()));
   }
-  return format;
-}
-
-// Returns the format.
-std::string import_bytes(const std::string& bytes, const std::string& origin, Imported& into) {
-  const std::string& asked = into.options.format;
-  if (bytes.starts_with("FTDATA"))
-    throw InputError(origin + ": one of foretune's own archives; 'foretune merge' reads it");
-  if (bytes.starts_with("SQLite format 3") && (asked.empty() || asked == "miopen")) {
-    import_miopen_database(bytes, origin, into);
-    return "miopen";
-  }
-  const std::string text = to_utf8(bytes);
-  if (asked == "miopen" || (asked.empty() && is_miopen_text(text))) {
-    import_miopen_text(text, origin, into);
-    return "miopen";
-  }
-  if (asked.empty() ? trim(text).starts_with('{') : asked != "csv") return import_json(text, origin, into);
-  import_csv(text, origin, into);
-  return "csv";
 }
 
 // A folder also holds licences, notes and the like.
 bool looks_like_data(const std::filesystem::path& file) {
   const std::string name = lowercase(file.filename().string());
   const auto has = [&](const char* part) { return name.find(part) != std::string::npos; };
+  const auto ends = [&](const char* part) { return name.ends_with(part); };
   return !name.starts_with('.') && !has("schema") &&
-         std::ranges::any_of(std::array{".json", ".csv", ".tsv", "db.txt", ".db", ".tar"}, has);
+         std::ranges::none_of(std::array{"-wal", "-shm", "-journal", ".lock", ".time"}, ends) &&
+         std::ranges::any_of(std::array{".json", ".csv", ".tsv", "db.txt", ".db", ".udb", ".tar", ".tgz"}, has);
 }
 
-void import_file(const std::string& bytes, const std::string& origin, Imported& into) {
-  if (!is_tar(bytes)) {
-    into.formats.insert(import_bytes(bytes, origin, into));
-    return;
-  }
-  for (const auto& [name, contents] : tar_entries(bytes, origin)) {
+void import_file(std::string bytes, const std::string& origin, Imported& into) {
+  if (!is_tar(bytes)) return import_source({origin, std::move(bytes)}, into);
+  for (auto& [name, contents] : tar_entries(bytes, origin)) {
     const std::string place = concat(origin, '/', name);
-    if (looks_like_data(name)) into.formats.insert(import_bytes(decompress(contents, place), place, into));
+    if (looks_like_data(name)) import_source({place, decompress(std::move(contents), place)}, into);
   }
 }
 

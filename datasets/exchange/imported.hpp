@@ -7,6 +7,8 @@
 #include <vector>
 
 #include "datasets/measurement.hpp"
+#include "datasets/objective.hpp"
+#include "datasets/store/combining.hpp"
 #include "predictor/spec/spec.hpp"
 
 namespace foretune {
@@ -19,11 +21,27 @@ struct ImportOptions {
   /// Columns of a table. In Kernel Tuner's and T4 files, `problem` names parameters that are fields of the problem.
   std::vector<std::string> problem = {};
   std::vector<std::string> parameters = {};
+  /// The objective's column or metric. "none" says that a table lists winners.
   std::string time = {};
   /// The fields that are batch sizes.
   std::vector<std::string> batch = {};
   /// The kernel's own declaration, if it has one.
   std::shared_ptr<const Spec> spec = {};
+  /// Of a time whose name does not say: ns, us, ms or s.
+  std::string unit = {};
+  bool maximise = false;
+};
+
+/// Where a table's objective comes from.
+struct Reading {
+  NamedObjective objective = {};
+  /// The column or metric, and its unit in the file. There is none in a table of winners.
+  std::string source = {};
+  std::string unit = {};
+  /// From the file's unit to the objective's.
+  double scale = 1;
+  /// Nothing gave the unit of a time, so the format's usual one was taken.
+  bool is_assumed = false;
 };
 
 /// Numbers each distinct record.
@@ -47,19 +65,31 @@ struct ImportedTable {
   struct Row {
     std::uint32_t problem;
     std::uint32_t configuration;
+    /// Until it is stored, `time_us` is the objective's value.
     Measurement measurement;
+    /// A position in `Imported::files`.
+    std::uint32_t file = 0;
+    /// Of two winners of one problem, the one with the higher number is kept.
+    std::int64_t recency = 0;
   };
 
-  void add(Record problem, Record configuration, Measurement measurement, bool is_test = false);
+  /// Throws InputError if the table has another objective already.
+  void add(Record problem, Record configuration, Measurement measurement, const Reading& how,
+           Coverage coverage = Coverage::unknown, bool is_test = false);
 
   Records problems;
   Records configurations;
   std::vector<Row> rows;
+  std::vector<Reading> readings;
+  /// For each problem, the most that any file says of it.
+  std::vector<Coverage> coverages;
   std::set<std::uint32_t> test_problems;
-  /// Problems whose search was cut short.
-  std::set<std::uint32_t> unfinished_problems;
   /// What the format knows besides names and values, as parts of a spec. Members of `problem` are added to the fields.
   Document traits = Document::table();
+  /// Some file or option names the GPU. A number such as 0 does not.
+  bool is_named = false;
+  /// The file being read.
+  std::uint32_t file = 0;
 };
 
 struct LeftRows {
@@ -67,9 +97,14 @@ struct LeftRows {
   std::string example;
 };
 
+/// Whether this is a GPU's position in its machine, such as "0" or "cuda:1", and so says nothing of its kind.
+bool is_ordinal(const std::string& device);
+
 struct Imported {
-  /// The options' kernel and device come before these, which are what the file says.
+  /// The arguments are what the file says. The options' kernel comes first, and spellings of one device are one.
   ImportedTable& table(const std::string& kernel, const std::string& device);
+  /// After all files are read: the options' device chooses among the devices of the files, or renames the only one.
+  void choose_device();
   void leave(const std::string& reason, const std::string& place, std::size_t count = 1);
 
   ImportOptions options;
@@ -79,6 +114,9 @@ struct Imported {
   std::map<std::string, LeftRows> left = {};
   std::set<std::string> formats = {};
   std::set<std::string> notes = {};
+  std::vector<std::string> files = {};
+  /// For each spelling of a device in the files, the name of its table.
+  std::map<std::string, std::string> device_names = {};
 };
 
 }  // namespace foretune

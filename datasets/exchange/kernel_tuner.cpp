@@ -1,5 +1,6 @@
-// A Kernel Tuner cache holds one problem, with times in milliseconds.
+// A Kernel Tuner cache holds one problem. Times are in milliseconds, and `objective` names what was tuned for.
 #include "datasets/exchange/formats.hpp"
+#include "datasets/exchange/meanings.hpp"
 #include "datasets/exchange/tuner_results.hpp"
 #include "foretune/error.hpp"
 #include "predictor/base/text.hpp"
@@ -23,8 +24,24 @@ Record problem_of(const Document& cache) {
   return problem;
 }
 
-Measurement measurement_of(const Document& entry) {
-  for (const char* name : {"time", "__error__"}) {
+Reading reading_in(const Document& cache, const ImportOptions& options) {
+  const std::string stated = text_member(cache, "objective");
+  const std::string name = !options.time.empty() ? options.time : stated.empty() ? "time" : stated;
+  const Meaning meaning = meaning_of(name);
+  if (meaning.measure != Measure::unknown || options.maximise || !options.unit.empty())
+    return reading_of(name, name == "time" ? "ms" : "", "ms", options);
+  // The cache does not keep the direction. These two are minimised unless the user says otherwise.
+  if (options.time.empty() && name != "cost" && name != "loss") {
+    throw InputError(concat("the objective ", quote(name),
+                            " does not say whether more or less is better; give "
+                            "--maximise, or --time ",
+                            quote(name), " to minimise it, or --time time"));
+  }
+  return {{name, ""}, name};
+}
+
+Measurement measurement_of(const Document& entry, const std::string& objective, const std::string& tuned_for) {
+  for (const std::string& name : std::array<std::string, 4>{objective, tuned_for, "time", "__error__"}) {
     const std::string failure = text_member(entry, name);
     if (failure.empty()) continue;
     return {failure.starts_with("Compilation") ? Outcome::compile_error
@@ -33,37 +50,61 @@ Measurement measurement_of(const Document& entry) {
                                                : Outcome::failed,
             0, 0, failure};
   }
-  const Document* time = entry.find("time");
-  if (time == nullptr || time->is(Type::null) || time->real() > failure_ms) return {Outcome::failed};
+  for (const Document* each : {entry.find("time"), entry.find(objective)}) {
+    if (each != nullptr && (each->is(Type::null) || each->real() > failure_ms)) return {Outcome::failed};
+  }
+  if (entry.find(objective) == nullptr) return {Outcome::failed};
   const Document* runs = entry.find("times");
-  return {Outcome::ok, 1000 * time->real(), runs != nullptr && runs->is(Type::array) ? std::ssize(runs->items()) : 1};
+  return {Outcome::ok, entry[objective].real(),
+          runs != nullptr && runs->is(Type::array) ? std::ssize(runs->items()) : 1};
 }
 
 }  // namespace
 
-void import_kernel_tuner(const Document& cache, bool is_finished, const std::string& origin, Imported& into) {
-  const std::string kernel = text_member(cache, "kernel_name");
-  const Record size = problem_of(cache);
+bool is_kernel_tuner(const InputFile& source) {
+  const auto has = [&](const char* name) { return source.json(false).document.find(name) != nullptr; };
+  return source.is_json() && (has("cache") || has("tune_params_keys"));
+}
+
+void import_kernel_tuner(const InputFile& source, Imported& into) {
+  const auto& [cache, is_finished] = source.json(false);
+  const Reading reading = reading_in(cache, into.options);
   const Document::Array& names = cache["tune_params_keys"].items();
-  if (!is_finished)
-    into.notes.insert(
-        origin +
-        " is from a run that did not end. It can be trained on, but its best time is not taken as the optimum");
+  std::map<std::string, std::size_t> value_counts;
+  for (const Document& name : names) {
+    const Document* values = member_of(cache.find("tune_params"), name.text());
+    if (values != nullptr && values->is(Type::array)) value_counts[name.text()] = values->items().size();
+  }
+  std::vector<Record> configurations;
+  std::vector<Measurement> measurements;
+  bool has_objective = false;
   for (const auto& [key, entry] : cache["cache"].members()) {
     Record configuration;
     for (const Document& name : names) {
       if (const Document* value = entry.is(Type::table) ? entry.find(name.text()) : nullptr)
         configuration.push_back({name.text(), value_of_json(*value)});
     }
-    if (configuration.size() != names.size()) {
-      into.leave("the entry lacks a parameter", concat(origin, ": ", quote(key)));
+    if (configuration.size() != names.size() || names.empty()) {
+      into.leave("the entry lacks a parameter", concat(source.origin, ": ", quote(key)));
       continue;
     }
-    Record problem = size;
-    move_to_problem(into.options, configuration, problem);
-    ImportedTable& table = into.table(kernel.empty() ? stem_of(origin) : kernel, text_member(cache, "device_name"));
-    table.add(std::move(problem), std::move(configuration), measurement_of(entry));
-    if (!is_finished) table.unfinished_problems.insert(table.rows.back().problem);
+    has_objective = has_objective || entry.find(reading.source) != nullptr;
+    configurations.push_back(std::move(configuration));
+    measurements.push_back(measurement_of(entry, reading.source, text_member(cache, "objective")));
+  }
+  if (configurations.empty()) return;
+  if (!has_objective && reading.source != "time")
+    throw InputError(concat("no entry has ", quote(reading.source), "; name the objective with --time"));
+  const bool is_whole = is_finished && is_exhaustive(configurations, value_counts);
+  if (!is_finished) into.notes.insert(source.origin + " is from a run that did not end");
+  const std::string kernel = text_member(cache, "kernel_name");
+  ImportedTable& table =
+      into.table(kernel.empty() ? stem_of(source.origin) : kernel, text_member(cache, "device_name"));
+  for (std::size_t i = 0; i < configurations.size(); ++i) {
+    Record problem = problem_of(cache);
+    move_to_problem(into.options, configurations[i], problem);
+    table.add(std::move(problem), std::move(configurations[i]), measurements[i], reading,
+              is_whole ? Coverage::whole : Coverage::partial);
   }
 }
 

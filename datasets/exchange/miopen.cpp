@@ -1,26 +1,23 @@
-// MIOpen's performance databases, which hold each solver's best parameters for each convolution.
+// MIOpen's databases. A performance database holds each solver's best parameters for each convolution, and a find
+// database the time of each solver.
 #include <fmt/core.h>
 
 #include <algorithm>
 
 #include "datasets/exchange/formats.hpp"
-#include "datasets/text/json.hpp"
+#include "datasets/exchange/miopen_keys.hpp"
 #include "foretune/error.hpp"
+#include "predictor/base/files.hpp"
 #include "predictor/base/text.hpp"
 
 namespace foretune {
 namespace {
 
-constexpr std::array<const char*, 16> size_names = {
-    "c", "h",     "w",     "fh",       "fw",       "k",          "oh",         "ow",
-    "n", "pad_h", "pad_w", "stride_h", "stride_w", "dilation_h", "dilation_w", "groups"};
-using Sizes = std::array<std::int64_t, size_names.size()>;
-constexpr std::int64_t max_size = 1 << 30;
-
 const Document& solver_traits() {
   static const Document traits = parse_json(R"({
     "problem": {"n": {"batch": true}, "pad_h": {"default": 0}, "pad_w": {"default": 0}, "stride_h": {"default": 1},
-                "stride_w": {"default": 1}, "dilation_h": {"default": 1}, "dilation_w": {"default": 1}, "groups": {"default": 1}},
+                "stride_w": {"default": 1}, "dilation_h": {"default": 1}, "dilation_w": {"default": 1}, "groups": {"default": 1},
+                "layout": {"default": "NCHW"}},
     "features": {"plane": "oh * ow", "pixels": "n * oh * ow", "outputs": "n * oh * ow * k", "inputs": "n * h * w * c", "weights": "c * k"}})",
                                             "MIOpen");
   return traits;
@@ -42,67 +39,28 @@ std::vector<std::string_view> parameter_names(std::string_view solver) {
   return {};
 }
 
-// A problem, or why the key is of no use.
-using Key = std::variant<Record, std::string>;
-
-Key key_of(const Sizes& sizes, std::string_view layout, std::int64_t bias, std::string_view type,
-           std::string_view direction) {
-  if (layout != "NCHW") return "the layout is not two-dimensional NCHW";
-  if (bias != 0) return "the convolution has a bias";
-  Record problem;
-  for (std::size_t i = 0; i < sizes.size(); ++i) {
-    if (sizes[i] < (std::string_view(size_names[i]).starts_with("pad") ? 0 : 1) || sizes[i] > max_size)
-      return "a size is negative or impossible";
-    problem.push_back({size_names[i], sizes[i]});
-  }
-  problem.push_back({"dtype", std::string(type)});
-  problem.push_back({"direction", std::string(direction)});
-  return problem;
+// Composable Kernel's solvers store the name of a C++ template's instance, which is one value although it has commas.
+std::vector<std::string_view> values_of(std::string_view record) {
+  return record.find('<') != std::string_view::npos ? std::vector{record} : split(record, ',');
 }
 
-// C-H-W-FHxFW-K-OH-OW-N-PHxPW-SHxSW-DHxDW-bias-layout-type-direction[_gGROUPS]
-Key parse_key(std::string_view text) {
-  const std::vector<std::string_view> parts = split(text, '-');
-  if (std::ranges::count(parts, "") > 0 || text.find("x-") != std::string_view::npos)
-    return "a size is negative or impossible";
-  if (text.find("DHW") != std::string_view::npos || text.find("HWC") != std::string_view::npos)
-    return "the layout is not two-dimensional NCHW";
-  if (parts.size() != 15) return "the key is malformed";
-  std::vector<std::int64_t> numbers;
-  for (const std::string_view part : std::span(parts).first(12)) {
-    for (const std::string_view number : split(part, 'x')) numbers.push_back(parse_integer(number).value_or(-1));
-  }
-  const std::vector<std::string_view> ending = split(parts.back(), '_');
-  if (numbers.size() != size_names.size() || ending.size() > 2 || (ending.size() == 2 && !ending[1].starts_with('g')))
-    return "the key is malformed";
-  const std::int64_t bias =
-      std::exchange(numbers.back(), ending.size() == 1 ? 1 : parse_integer(ending[1].substr(1)).value_or(-1));
-  Sizes sizes;
-  std::ranges::copy(numbers, sizes.begin());
-  return key_of(sizes, parts[12], bias, parts[13], ending.front());
-}
-
-// The SQLite form does not store the second tensor's size. Backward, with a stride, several would do: the one nearest
-// to a whole multiple is taken.
-std::int64_t other_side(bool is_forward, std::int64_t side, std::int64_t filter, std::int64_t pad, std::int64_t stride,
-                        std::int64_t dilation) {
-  if (std::min({side, filter, stride, dilation, pad + 1}) < 1 ||
-      std::max({side, filter, pad, stride, dilation}) > max_size)
-    return -1;
-  const std::int64_t reach = dilation * (filter - 1) + 1 - 2 * pad;
-  if (is_forward) return (side - reach) / stride + 1;
-  const std::int64_t least = (side - 1) * stride + reach;
-  return std::clamp(side * stride, least, least + stride - 1);
+// The files that come with MIOpen are named after their GPU. Any other name gives way to --device.
+std::string device_of(const std::string& origin, const ImportOptions& options) {
+  const std::string stem = stem_of(origin);
+  return options.device.empty() || stem.starts_with("gfx") ? stem : "";
 }
 
 // Gathers the records first, because most of a solver's must be seen to know how many values it has.
 class Solvers {
  public:
-  Solvers(std::string origin, Imported& into) : origin_(std::move(origin)), into_(into) {}
+  Solvers(std::string origin, std::string device, Imported& into)
+      : origin_(std::move(origin)), device_(std::move(device)), into_(into) {}
 
-  void add(const Key& key, std::string_view solver, std::string_view values, std::int64_t line) {
+  void add(const MiopenKey& key, std::string_view solver, std::string_view values, std::int64_t line) {
     const std::string& wanted = into_.options.kernel;
     if (const auto* reason = std::get_if<std::string>(&key)) return into_.leave(*reason, place(line));
+    if (values.find("miopenConvolution") != std::string_view::npos || solver.starts_with("miopenConvolution"))
+      return add_time(std::get<Record>(key), solver, values, line);
     if (!wanted.empty() && wanted != solver) {
       others_.emplace(solver);
       return into_.leave("--kernel names another solver", place(line));
@@ -126,15 +84,33 @@ class Solvers {
 
   std::string place(std::int64_t line) const { return fmt::format("{}:{}", origin_, line); }
 
+  ImportedTable& table(const std::string& kernel) {
+    ImportedTable& rows = into_.table(kernel, device_);
+    if (rows.rows.empty()) rows.traits = solver_traits();
+    return rows;
+  }
+
+  // Solver:time,workspace,algorithm, or in older files Algorithm:solver,time,workspace and more. A find times every
+  // solver that applies, in milliseconds.
+  void add_time(const Record& problem, std::string_view name, std::string_view record, std::int64_t line) {
+    const std::vector<std::string_view> values = split(record, ',');
+    const std::size_t at = name.starts_with("miopenConvolution") ? 1 : 0;
+    const auto time_ms = values.size() > at + 1 ? parse_real(trim(values[at])) : std::nullopt;
+    if (!time_ms) return into_.leave("the record is malformed", place(line));
+    table("miopen_find")
+        .add(problem, {{"solver", std::string(at == 0 ? name : trim(values[0]))}}, {Outcome::ok, *time_ms, 1},
+             {{}, "time", "ms", 1000}, Coverage::whole);
+  }
+
   void finish(const std::string& solver, const std::vector<Entry>& entries) {
     const std::vector<std::string_view> names = parameter_names(solver);
     std::map<std::size_t, std::size_t> lengths;
-    for (const Entry& entry : entries) ++lengths[split(entry.values, ',').size()];
+    for (const Entry& entry : entries) ++lengths[values_of(entry.values).size()];
     const std::size_t count =
         names.empty() ? std::ranges::max_element(lengths, {}, [](const auto& each) { return each.second; })->first
                       : names.size();
     for (const Entry& entry : entries) {
-      const std::vector<std::string_view> values = split(entry.values, ',');
+      const std::vector<std::string_view> values = values_of(entry.values);
       if (values.size() != count || std::ranges::count(values, "") > 0) {
         into_.leave(values.size() > count ? "the record has too many values" : "the record has too few values",
                     place(entry.line));
@@ -144,38 +120,28 @@ class Solvers {
       for (std::size_t i = 0; i < count; ++i)
         configuration.push_back(
             {names.empty() ? concat('p', i + 1) : std::string(names[i]), Value::parse(trim(values[i]))});
-      ImportedTable& table = into_.table(solver, stem_of(origin_));
-      if (table.rows.empty()) table.traits = solver_traits();
-      table.add(problems_.all()[entry.problem], std::move(configuration), {Outcome::winner});
+      table(solver).add(problems_.all()[entry.problem], std::move(configuration), {Outcome::winner}, {});
     }
   }
 
   std::string origin_;
+  std::string device_;
   Imported& into_;
   Records problems_;
   std::map<std::string, std::vector<Entry>> entries_;
   std::set<std::string> others_;
 };
 
-}  // namespace
-
-bool is_miopen_text(std::string_view text) {
-  return std::ranges::any_of(split(text.substr(0, 4096), '\n'), [](std::string_view line) {
-    const std::string_view key = line.substr(0, line.find('='));
-    return line.find(':', key.size()) != std::string_view::npos && key.find("-NC") != std::string_view::npos &&
-           key.find(',') == std::string_view::npos;
-  });
-}
-
-void import_miopen_text(std::string_view text, const std::string& origin, Imported& into) {
-  Solvers solvers(origin, into);
+void import_text(std::string_view text, const std::string& origin, Imported& into) {
+  Solvers solvers(origin, device_of(origin, into.options), into);
   std::int64_t number = 0;
   for (std::string_view line : split(text, '\n')) {
     ++number;
     line = trim(line);
     if (line.empty() || line.starts_with('#')) continue;
     const std::size_t equals = line.find('=');
-    const Key key = equals == std::string_view::npos ? "the key is malformed" : parse_key(trim(line.substr(0, equals)));
+    const MiopenKey key =
+        equals == std::string_view::npos ? "the key is malformed" : miopen_key(trim(line.substr(0, equals)));
     for (const std::string_view record : split(line.substr(equals + 1), ';')) {
       if (trim(record).empty()) continue;
       const std::size_t colon = std::min(record.find(':'), record.size() - 1);
@@ -186,27 +152,54 @@ void import_miopen_text(std::string_view text, const std::string& origin, Import
   solvers.finish();
 }
 
-void import_miopen_database(std::string_view image, const std::string& origin, Imported& into) {
-  const Database database(image, origin);
+// A user's database is in WAL mode, and its latest records may be in the log beside it, which only SQLite can apply.
+Database database_of(const InputFile& source) {
+  std::string image = source.bytes;
+  if (!read_start(source.origin + "-wal", 1).empty() && read_start(source.origin, 6) == "SQLite")
+    image = Database(source.origin, Database::Access::foreign).image();
+  if (image.size() > 19) image[18] = image[19] = 1;  // SQLite refuses WAL mode in memory
+  return {image, source.origin};
+}
+
+void import_database(const InputFile& source, Imported& into) {
+  const Database database = database_of(source);
   if (database.integer("SELECT count(*) FROM sqlite_master WHERE type = 'table' AND name IN ('config', 'perf_db')") !=
-      2)
-    throw InputError(origin + ": an SQLite database, but not one of MIOpen's. 'foretune merge' reads foretune's own");
-  Solvers solvers(origin, into);
+      2) {
+    throw InputError(source.origin +
+                     ": an SQLite database, but not one of MIOpen's. 'foretune merge' reads foretune's own");
+  }
+  // The first versions kept every GPU in one file.
+  const bool has_devices =
+      database.integer("SELECT count(*) FROM pragma_table_info('perf_db') WHERE name = 'arch'") == 1;
+  std::map<std::string, Solvers> by_device;
   database.query(
-      "SELECT in_channels, in_h, in_w, fil_h, fil_w, out_channels, 0, 0, batchsize, pad_h, pad_w, conv_stride_h, "
-      "conv_stride_w,"
-      " dilation_h, dilation_w, group_count, layout, bias, data_type, direction, solver, params, perf_db.id"
-      " FROM perf_db JOIN config ON config.id = perf_db.config",
+      fmt::format("SELECT perf_db.id, solver, params, {}, {} FROM perf_db JOIN config ON config.id = perf_db.config",
+                  has_devices ? "arch || '_' || num_cu" : "''", miopen_columns),
       {}, [&](const Row& row) {
-        Sizes sizes;
-        for (std::size_t i = 0; i < sizes.size(); ++i) sizes[i] = row.integer(static_cast<int>(i));
-        for (const std::size_t axis : {0, 1})
-          sizes[6 + axis] = other_side(row.text(19) == "F", sizes[1 + axis], sizes[3 + axis], sizes[9 + axis],
-                                       sizes[11 + axis], sizes[13 + axis]);
-        solvers.add(key_of(sizes, row.text(16), row.integer(17), row.text(18), row.text(19)), row.text(20),
-                    row.text(21), row.integer(22));
+        const std::string device = has_devices ? std::string(row.text(3)) : device_of(source.origin, into.options);
+        std::vector<std::string_view> columns;
+        for (int i = 4; i < row.size(); ++i) columns.push_back(row.text(i));
+        by_device.try_emplace(device, source.origin, device, into)
+            .first->second.add(miopen_key(columns), row.text(1), row.text(2), row.integer(0));
       });
-  solvers.finish();
+  for (auto& [device, solvers] : by_device) solvers.finish();
+}
+
+}  // namespace
+
+bool is_miopen(const InputFile& source) {
+  if (source.bytes.starts_with("SQLite format 3")) return true;
+  return std::ranges::any_of(split(std::string_view(source.text()).substr(0, 4096), '\n'), [](std::string_view line) {
+    const std::string_view key = trim(line.substr(0, line.find('=')));
+    return line.find(':', line.find('=')) != std::string_view::npos &&
+           key.find_first_of(",; \t") == std::string_view::npos && key.find("HW") != std::string_view::npos &&
+           std::ranges::count(key, 'x') >= 4;
+  });
+}
+
+void import_miopen(const InputFile& source, Imported& into) {
+  if (source.bytes.starts_with("SQLite format 3")) return import_database(source, into);
+  import_text(source.text(), source.origin, into);
 }
 
 }  // namespace foretune

@@ -24,9 +24,14 @@ void for_each_row(const Store& store, std::span<const Series> series,
       for (const StoredSweep& sweep : store.sweeps(each.id)) {
         if (sweep.pass != 0) continue;
         StoredProblem& problem = problems[sweep.problem_id];
+        for (const ProblemField& field : each.spec->fields) {
+          if (field.default_value && !index_named(problem.fields, field.name) && each.source_hash.empty())
+            problem.fields.push_back({field.name, *field.default_value});
+        }
         put_in_order(problem.fields, each.spec->fields);
         for (const StoredMeasurement& row : store.measurements(sweep.id))
-          visit({each, problem.fields, problem.is_test, configurations[row.configuration_id], row.measurement});
+          visit({each, problem.fields, problem.is_test, sweep.is_complete, configurations[row.configuration_id],
+                 row.measurement});
       }
     }
   });

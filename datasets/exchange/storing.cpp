@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "datasets/exchange/declaring.hpp"
+#include "datasets/store/combining.hpp"
 #include "foretune/error.hpp"
 #include "predictor/base/text.hpp"
 
@@ -29,7 +30,7 @@ void for_each_run(Rows rows, Key key, Visit visit) {
   }
 }
 
-Measurement combined(Rows repeats) {
+Measurement combined(Rows repeats, const NamedObjective& objective) {
   std::vector<double> times;
   std::int64_t runs = 0;
   for (const auto& row : repeats) {
@@ -40,13 +41,13 @@ Measurement combined(Rows repeats) {
   }
   if (times.empty()) return repeats.front().measurement;
   std::ranges::sort(times);
-  return {Outcome::ok, (times[(times.size() - 1) / 2] + times[times.size() / 2]) / 2, runs};
+  return {Outcome::ok, objective.cost_of((times[(times.size() - 1) / 2] + times[times.size() / 2]) / 2), runs};
 }
 
 // With one configuration for each problem there is nothing to compare a time with: the table lists winners.
 void recognise_winners(ImportedTable& table, Imported& imported) {
   if (table.problems.all().size() < 2 || table.rows.size() != table.problems.all().size() ||
-      table.configurations.all().size() < 2)
+      table.configurations.all().size() < 2 || std::ranges::count(table.coverages, Coverage::unknown) == 0)
     return;
   if (!std::ranges::all_of(table.rows, [](const auto& row) { return row.measurement.outcome == Outcome::ok; })) return;
   for (auto& row : table.rows) row.measurement = {Outcome::winner};
@@ -58,6 +59,7 @@ class TableWriter {
   TableWriter(Store& store, const Series& series, Imported& imported)
       : store_(store),
         series_(series),
+        objective_(objective_of(series.timer)),
         imported_(imported),
         toolchain_(store.add_toolchain({"imported", ""})),
         stored_{series.spec->name, series.device.name} {}
@@ -71,18 +73,34 @@ class TableWriter {
       row.configuration = configurations[row.configuration];
     }
     std::ranges::stable_sort(table.rows, {}, [](const auto& row) {
-      return std::pair(row.problem, row.measurement.outcome == Outcome::winner ? 0 : row.configuration);
+      return std::pair(row.problem, row.measurement.outcome == Outcome::winner ? -row.recency : row.configuration);
     });
+    for (std::uint32_t number = 0; number < problems.size(); ++number)
+      table.coverages[problems[number]] = std::max(table.coverages[problems[number]], table.coverages[number]);
+    Completeness completeness(store_, series_);
+    std::vector<Id> sweeps;
     for_each_run(table.rows, &ImportedTable::Row::problem, [&](Rows rows) {
       const std::uint32_t number = rows.front().problem;
       const Bound& problem = declared.problems[number];
       if (!problem.refusal.empty()) return imported_.leave(problem.refusal, describe(problem.record), rows.size());
       const Id id = store_.add_problem(series_.kernel_id, {problem.record, {}, table.test_problems.contains(number)});
       const Id sweep = store_.add_sweep(series_.id, id, 0).id;
-      write_sweep(sweep, rows, declared);
-      if (!table.unfinished_problems.contains(number)) store_.mark_complete(sweep);
-      ++stored_.problems;
+      write_sweep(sweep, rows, declared, table.is_named);
+      completeness.claim(sweep, table.coverages[number]);
+      sweeps.push_back(sweep);
     });
+    const std::set<Id> incomplete = completeness.settle();
+    stored_.problems = sweeps.size();
+    stored_.incomplete = std::ranges::count_if(sweeps, [&](Id sweep) { return incomplete.contains(sweep); });
+    stored_.fields = names_of(declared.spec->fields);
+    stored_.parameters = names_of(declared.spec->parameters);
+    if (series_.timer != imported_winners) stored_.readings = table.readings;
+    if (scattered_ > 0) {
+      imported_.notes.insert(fmt::format(
+          "{} measurements of {} are medians of rows that differ by more than half, such as those of {}. If another "
+          "column tells those rows apart, add it to --problem or --parameters",
+          scattered_, stored_.kernel, scattered_example_));
+    }
     return stored_;
   }
 
@@ -96,7 +114,28 @@ class TableWriter {
     return numbers;
   }
 
-  void write_sweep(Id sweep, Rows rows, const Declared& declared) {
+  void check_repeats(Rows repeats, const Declared& declared, bool is_named) {
+    const ImportedTable::Row* first = nullptr;
+    bool is_scattered = false;
+    const auto place = [&] {
+      return concat(describe(declared.problems[first->problem].record), ' ',
+                    describe(declared.configurations[first->configuration].record));
+    };
+    for (const auto& row : repeats) {
+      if (row.measurement.outcome != Outcome::ok) continue;
+      if (first == nullptr) first = &row;
+      const auto [least, most] = std::minmax(row.measurement.time_us, first->measurement.time_us);
+      is_scattered = is_scattered || most > 1.5 * least;
+      if (is_named || row.file == first->file || least == most) continue;
+      throw InputError(fmt::format(
+          "{} and {} both measure {}, and do not name their GPU. If it is the same one, name it with --device. If "
+          "not, import each file with its own --device",
+          imported_.files[first->file], imported_.files[row.file], quote(place())));
+    }
+    if (is_scattered && scattered_++ == 0) scattered_example_ = quote(place());
+  }
+
+  void write_sweep(Id sweep, Rows rows, const Declared& declared, bool is_named) {
     std::map<Id, Measurement> present;
     for (StoredMeasurement& row : store_.measurements(sweep))
       present[row.configuration_id] = std::move(row.measurement);
@@ -108,15 +147,23 @@ class TableWriter {
       const Bound& configuration = declared.configurations[number];
       if (!configuration.refusal.empty()) return leave(configuration.refusal);
       if (!ids_.contains(number)) ids_[number] = store_.add_configuration(series_.kernel_id, configuration.record);
-      const Measurement measurement = combined(repeats);
+      check_repeats(repeats, declared, is_named);
+      const Measurement measurement = combined(repeats, objective_);
       const bool is_winner = measurement.outcome == Outcome::winner;
       if (is_winner && !present.empty() && !present.contains(ids_[number]))
         return leave("the problem has another winner already");
-      const auto [old, is_new] = present.try_emplace(ids_[number], measurement);
-      if (std::abs(old->second.time_us - measurement.time_us) > 1e-9 * measurement.time_us)
-        return leave("the database has another result for it; --device keeps the tables of two GPUs apart");
-      if (is_new) store_.add_measurement(sweep, {ids_[number], toolchain_, measurement});
-      stored_.added += is_new ? 1 : 0;
+      const auto old = present.try_emplace(ids_[number], measurement).first;
+      const bool are_timed = old->second.outcome == Outcome::ok && measurement.outcome == Outcome::ok;
+      if (!is_same_result(old->second, measurement)) {
+        if (are_timed || !prevails(measurement, old->second, true))
+          return leave("the database has another result for it; --device keeps the tables of two GPUs apart");
+        imported_.notes.insert(fmt::format("the database had {} where these rows have {}, which replaces it",
+                                           quote(to_string(old->second.outcome)),
+                                           quote(to_string(measurement.outcome))));
+        store_.remove_measurement(sweep, ids_[number]);
+      }
+      const bool is_added = store_.add_measurement(sweep, {ids_[number], toolchain_, measurement});
+      stored_.added += is_added ? 1 : 0;
       stored_.taken += repeats.size();
       stored_.failed +=
           std::ranges::count_if(repeats, [](const auto& row) { return row.measurement.outcome > Outcome::winner; });
@@ -125,40 +172,47 @@ class TableWriter {
 
   Store& store_;
   const Series& series_;
+  NamedObjective objective_;
   Imported& imported_;
   Id toolchain_;
   StoredTable stored_;
   std::map<std::uint32_t, Id> ids_;
+  std::size_t scattered_ = 0;
+  std::string scattered_example_;
 };
 
-// An imported series has no timer, so that column says what it holds.
 std::string contents_of(const ImportedTable& table, const std::string& kernel) {
   const auto winners =
       std::ranges::count(table.rows, Outcome::winner, [](const auto& row) { return row.measurement.outcome; });
   if (winners > 0 && winners < std::ssize(table.rows))
     throw InputError(fmt::format("{} has rows with times and rows that are only winners", kernel));
-  return winners > 0 ? "imported winners" : "imported times";
+  return winners > 0 ? imported_winners : imported_timer(table.readings.front().objective);
 }
 
 }  // namespace
 
 std::vector<StoredTable> store_imported(Imported& imported, Store& store) {
+  imported.choose_device();
   std::vector<StoredTable> stored;
   store.database().transaction([&] {
     for (auto& [kernel, by_device] : imported.tables) {
       const std::vector<Series> earlier = store.series(kernel);
       std::optional<Series> last = earlier.empty() ? std::nullopt : std::optional(earlier.front());
       for (auto& [device, table] : by_device) {
-        if (!last || last->timer != "imported times") recognise_winners(table, imported);
-        const std::string contents = contents_of(table, kernel);
-        if (last && last->timer != contents) {
-          throw InputError(fmt::format(
-              "{} has {} of {} already, which cannot be mixed with {}; give another --kernel or --db", store.origin(),
-              last->source_hash.empty() ? last->timer : "its own measurements", kernel, contents));
-        }
+        if (!last || last->timer == imported_winners) recognise_winners(table, imported);
+        if (table.rows.empty()) continue;
+        Series series{0,
+                      0,
+                      0,
+                      nullptr,
+                      "",
+                      device_among(earlier, device_named(device)),
+                      to_string(CacheState::cold),
+                      contents_of(table, kernel)};
+        if (last) check_same_kind(*last, series, store.origin());
         const Declared declared = declare(kernel, table, imported.options, last ? last->spec.get() : nullptr);
-        last =
-            store.add_series({0, 0, 0, declared.spec, "", device_named(device), to_string(CacheState::cold), contents});
+        series.spec = declared.spec;
+        last = store.add_series(series);
         stored.push_back(TableWriter(store, *last, imported).write(table, declared));
       }
     }

@@ -14,6 +14,12 @@ struct StoredTable {
   std::size_t failed = 0;
   /// New measurements. Rows that repeat a problem and a configuration make one, with their median time.
   std::size_t added = 0;
+  /// The problems whose sweep does not cover the table's configurations, and so has no optimum.
+  std::size_t incomplete = 0;
+  /// What was understood. A table of winners has no reading.
+  std::vector<std::string> fields = {};
+  std::vector<std::string> parameters = {};
+  std::vector<Reading> readings = {};
 };
 
 /// Stores all of it or nothing, and adds the rows that it cannot use to those left. Throws InputError if the database

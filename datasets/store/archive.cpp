@@ -69,6 +69,7 @@ Database read_archive(const std::filesystem::path& path) {
 
 std::string make_archive(const Store& store, const std::vector<Series>& series) {
   Store copy = Store::in_memory();
+  drop_second_copies(copy.database());
   merge(store, series, copy);
   std::array<ByteWriter, column_count> columns;
   std::array<std::int64_t, column_count> last{};

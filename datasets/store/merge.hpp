@@ -1,18 +1,30 @@
 #pragma once
 
+#include <filesystem>
+#include <span>
+
 #include "datasets/store/store.hpp"
 
 namespace foretune {
 
 struct MergeCount {
   std::size_t added = 0;
-  /// Those that the target had already, and kept.
+  /// Those that the target had already.
   std::size_t present = 0;
+  /// Of those, the ones for which it had another result, and one of them in words.
+  std::size_t conflicts = 0;
+  std::string conflict = {};
 };
 
-/// Copies measurements in one transaction. Devices and revisions stay apart, and merging twice changes nothing.
+/// Copies measurements in one transaction. Devices and revisions stay apart, merging twice changes nothing, and the
+/// order does not matter. Throws InputError if the two hold different kinds of results under one kernel's name.
 MergeCount merge(const Store& from, Store& into);
 /// Only these series of `from`.
 MergeCount merge(const Store& from, const std::vector<Series>& series, Store& into);
+/// All of the files or none, with one open at a time.
+MergeCount merge(std::span<const std::filesystem::path> files, Store& into);
+
+/// Saves a database that was made in memory. If the file has appeared meanwhile, it is merged into that.
+void save_new(const Store& store, const std::filesystem::path& file);
 
 }  // namespace foretune

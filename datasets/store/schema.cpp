@@ -4,6 +4,7 @@
 
 #include "datasets/measurement.hpp"
 #include "foretune/error.hpp"
+#include "predictor/base/text.hpp"
 
 namespace foretune {
 namespace {
@@ -55,10 +56,26 @@ CREATE VIEW results AS
   JOIN outcomes ON outcomes.id = outcome_id JOIN toolchains ON toolchains.id = toolchain_id;
 )sql";
 
+// SQLite keeps no checksums, but it can compare a table with its indexes. These hold a second copy of every column that
+// no other index has, so a changed byte shows, while any program that writes through SQLite keeps both copies alike.
+constexpr std::array<std::pair<const char*, const char*>, 9> second_copies = {{
+    {"devices", "name"},
+    {"outcomes", "name"},
+    {"revisions", "source_hash, spec"},
+    {"problems", "id, operand, is_test"},
+    {"series", "used_at"},
+    {"sweeps", "id, is_complete"},
+    {"measurements", "sweep_id, configuration_id, toolchain_id, outcome_id, time_us, repeats, detail"},
+    {"binaries", "code_hash"},
+    {"resources", "registers, static_shared_bytes"},
+}};
+
 bool is_empty(const Database& database) { return database.integer("SELECT count(*) FROM sqlite_master") == 0; }
 
 void create(Database& database) {
   database.run_script(tables);
+  for (const auto& [table, columns] : second_copies)
+    database.run_script(fmt::format("CREATE INDEX {0}_copy ON {0} ({1})", table, columns).c_str());
   for (std::size_t id = 0; id < outcome_names.size(); ++id) {
     database.run("INSERT INTO outcomes VALUES (?, ?)", {static_cast<std::int64_t>(id), std::string(outcome_names[id])});
   }
@@ -85,6 +102,17 @@ void prepare_schema(Database& database, Database::Access access) {
         "{}: the database has format version {} and comes from a newer foretune; this one reads up to version {}",
         database.origin(), version, database_format_version));
   }
+}
+
+void check_integrity(const Database& database) {
+  database.query("PRAGMA integrity_check(1)", {}, [&](const Row& row) {
+    if (row.text(0) != "ok")
+      throw InputError(fmt::format("{}: the database is damaged: {}", database.origin(), quote(row.text(0))));
+  });
+}
+
+void drop_second_copies(Database& database) {
+  for (const auto& each : second_copies) database.run_script(fmt::format("DROP INDEX {}_copy", each.first).c_str());
 }
 
 }  // namespace foretune

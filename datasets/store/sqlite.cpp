@@ -51,7 +51,9 @@ void Database::Close::operator()(sqlite3_stmt* statement) const { sqlite3_finali
 Database::Database(const std::filesystem::path& path, Access access) : origin_(path.string()) {
   // Readers open for writing too where they may, because only then can SQLite undo a killed writer's transaction.
   // The absolute path keeps names such as ":memory:" and "file:x" from meaning anything but a file.
-  open(std::filesystem::absolute(path), SQLITE_OPEN_READWRITE | (access == Access::write ? SQLITE_OPEN_CREATE : 0));
+  open(std::filesystem::absolute(path),
+       access == Access::foreign ? SQLITE_OPEN_READONLY
+                                 : SQLITE_OPEN_READWRITE | (access == Access::write ? SQLITE_OPEN_CREATE : 0));
   if (access == Access::read) run_script("PRAGMA query_only = ON");
 }
 
@@ -89,7 +91,7 @@ std::string Database::image() const {
   sqlite3_int64 size = 0;
   const std::unique_ptr<unsigned char, decltype(&sqlite3_free)> bytes(
       sqlite3_serialize(connection_.get(), "main", &size, 0), sqlite3_free);
-  if (!bytes) throw std::bad_alloc();
+  if (!bytes) throw InputError(fmt::format("{}: cannot be read: {}", origin_, sqlite3_errmsg(connection_.get())));
   return {reinterpret_cast<const char*>(bytes.get()), static_cast<std::size_t>(size)};
 }
 

@@ -43,7 +43,8 @@ class Row {
 /// Throws InputError if the file is missing, damaged or not a database, and Error for any other failure.
 class Database {
  public:
-  enum class Access : std::uint8_t { read, write };
+  /// `foreign` reads another program's database, and leaves it and its log as they are.
+  enum class Access : std::uint8_t { read, write, foreign };
 
   Database(const std::filesystem::path& path, Access access);
   /// In memory, starting from the bytes of a database file, if any.

@@ -36,7 +36,10 @@ Store::Store(Database database, Database::Access access) : database_(std::move(d
 Store Store::read(const std::filesystem::path& path) {
   std::error_code ignored;
   if (!std::filesystem::is_regular_file(path, ignored)) throw InputError(path.string() + ": there is no such database");
-  return {is_archive(path) ? read_archive(path) : Database(path, Database::Access::read), Database::Access::read};
+  if (is_archive(path)) return {read_archive(path), Database::Access::read};
+  Store store(Database(path, Database::Access::read), Database::Access::read);
+  check_integrity(store.database());
+  return store;
 }
 
 Store Store::write(const std::filesystem::path& path) {
@@ -229,7 +232,13 @@ bool Store::add_measurement(Id sweep_id, const StoredMeasurement& stored) {
                         measurement.detail.empty() ? Cell() : Cell(measurement.detail)}) > 0;
 }
 
-void Store::mark_complete(Id sweep_id) { database_.run("UPDATE sweeps SET is_complete = 1 WHERE id = ?", {sweep_id}); }
+void Store::remove_measurement(Id sweep_id, Id configuration_id) {
+  database_.run("DELETE FROM measurements WHERE sweep_id = ? AND configuration_id = ?", {sweep_id, configuration_id});
+}
+
+void Store::mark_complete(Id sweep_id, bool is_complete) {
+  database_.run("UPDATE sweeps SET is_complete = ? WHERE id = ?", {flag(is_complete), sweep_id});
+}
 
 void Store::add_binary(Id revision_id, const StoredBinary& binary) {
   database_.run("INSERT OR IGNORE INTO binaries VALUES (?, ?, ?, ?, ?)",

@@ -96,7 +96,8 @@ class Store {
   StoredSweep add_sweep(Id series_id, Id problem_id, std::int64_t pass);
   /// Returns whether it was new. An unusable time is stored as a failure.
   bool add_measurement(Id sweep_id, const StoredMeasurement& stored);
-  void mark_complete(Id sweep_id);
+  void remove_measurement(Id sweep_id, Id configuration_id);
+  void mark_complete(Id sweep_id, bool is_complete = true);
   void add_binary(Id revision_id, const StoredBinary& binary);
   void add_resources(Id revision_id, Id configuration_id, std::int64_t architecture, const Resources& resources);
 

@@ -53,12 +53,28 @@ Document wider_field(Document declaration, const ProblemField& old_one, const Pr
 }  // namespace
 
 std::shared_ptr<const Spec> widened(const Spec& earlier, const Spec& later) {
-  check_same_names(earlier, "fields", earlier.fields, later.fields);
+  const auto shared_or_needed = [](std::vector<ProblemField> own, const std::vector<ProblemField>& others) {
+    std::erase_if(own,
+                  [&](const ProblemField& field) { return field.default_value && !index_named(others, field.name); });
+    return own;
+  };
+  check_same_names(earlier, "fields", shared_or_needed(earlier.fields, later.fields),
+                   shared_or_needed(later.fields, earlier.fields));
   check_same_names(earlier, "parameters", earlier.parameters, later.parameters);
   Document::Table fields;
-  for (const ProblemField& field : earlier.fields)
-    fields.push_back({field.name, wider_field(earlier.document["problem"][field.name], field,
-                                              later.fields[index_named(later.fields, field.name).value()])});
+  // A field that only one table has takes its default in the other.
+  for (const Spec* spec : {&earlier, &later}) {
+    for (const ProblemField& field : spec->fields) {
+      if (index_named(fields, field.name)) continue;
+      ProblemField other = field;
+      if (const auto index = spec == &earlier ? index_named(later.fields, field.name) : std::nullopt) {
+        other = later.fields[*index];
+      } else if (field.values.empty() && field.default_value) {
+        other.min = other.max = *field.default_value;
+      }
+      fields.push_back({field.name, wider_field(spec->document["problem"][field.name], field, other)});
+    }
+  }
   Document::Table parameters;
   for (const Parameter& parameter : earlier.parameters) {
     parameters.push_back(

@@ -12,7 +12,7 @@ bool take_csv_row(std::string_view& text, char delimiter, std::size_t max_cells,
   const auto blanks = *(lit(' ') | lit(delimiter == '\t' ? ' ' : '\t'));
   const auto separator = lit(delimiter) | lit(delimiter == ' ' ? '\t' : delimiter);
   const auto end = separator | '\n' | x3::eoi;
-  const auto as_cell = [](auto parser) { return x3::rule<struct CellRule, std::string>() = parser; };
+  const auto as_cell = [](auto parser) { return x3::rule<struct CsvCell, std::string>() = parser; };
   const auto quoted = [&](char mark, char forbidden) {
     const auto character = (any - mark - forbidden) | (lit(mark) >> any(mark));
     return as_cell(mark >> *character >> mark >> (&end | (blanks >> &end)));

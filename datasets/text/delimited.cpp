@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <tuple>
 
@@ -29,20 +28,15 @@ bool is_comment(std::string_view line) {
   return (line.starts_with('#') && !is_spreadsheet_error(line)) || line.starts_with("//");
 }
 
-// Empty, or a ruled line such as Markdown puts under a header.
+// Empty, or what Markdown puts under a header or around a table.
 bool is_blank(const std::vector<std::string>& cells) {
   return std::all_of(cells.begin(), cells.end(),
-                     [](const std::string& cell) { return cell.find_first_not_of("-=:") == std::string::npos; });
+                     [](const std::string& cell) { return cell.find_first_not_of("-=:`") == std::string::npos; });
 }
 
 bool is_whole(const Value& number) { return number.real() == std::floor(number.real()); }
 
 }  // namespace
-
-bool is_spreadsheet_error(std::string_view cell) {
-  constexpr std::array errors = {"#DIV/0!", "#N/A", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!"};
-  return std::ranges::any_of(errors, [&](const char* error) { return cell.starts_with(error); });
-}
 
 std::string column_key(std::string_view name) {
   std::string key = lowercase(trim_cell(name));
@@ -51,13 +45,14 @@ std::string column_key(std::string_view name) {
   return key;
 }
 
-DelimitedReader::DelimitedReader(std::string_view text, std::string origin, std::span<const std::string> expected)
+DelimitedReader::DelimitedReader(std::string_view text, std::string origin, std::span<const std::string> expected,
+                                 std::size_t start)
     : text_(text), origin_(std::move(origin)) {
   if (text_.ends_with('\x1A')) text_.remove_suffix(1);  // DOS's end-of-file mark
   if (text_.find('\0') != std::string_view::npos)
     throw InputError(origin_ + ": not a text file; save the table as CSV");
-  find_header(expected);
-  find_decimal_mark();
+  find_header({start, 0, 1 + static_cast<std::size_t>(std::ranges::count(text_.substr(0, start), '\n'))}, expected);
+  survey_columns();
 }
 
 bool DelimitedReader::read_row(Cursor& cursor, char delimiter, std::vector<std::string>& cells) const {
@@ -76,21 +71,21 @@ bool DelimitedReader::read_row(Cursor& cursor, char delimiter, std::vector<std::
   for (std::string& cell : cells) cell = std::string(trim_cell(cell));
   const std::string_view row = text_.substr(cursor.position, text_.size() - rest.size() + 1 - cursor.position);
   cursor = {cursor.position + row.size(), cursor.next_line,
-            cursor.next_line + static_cast<std::size_t>(std::count(row.begin(), row.end(), '\n'))};
+            cursor.next_line + static_cast<std::size_t>(std::count(row.begin(), row.end(), '\n')), commented};
   return true;
 }
 
-void DelimitedReader::find_header(std::span<const std::string> expected) {
+void DelimitedReader::find_header(Cursor start, std::span<const std::string> expected) {
   std::vector<std::string> keys;
   for (const std::string& name : expected) keys.push_back(column_key(name));
   std::tuple<std::size_t, bool, std::size_t> best;
   for (const char delimiter : delimiters) {
-    Cursor cursor;
+    Cursor cursor = start;
     std::vector<std::string> cells;
     for (std::size_t row = 0; row < max_title_rows && read_row(cursor, delimiter, cells); ++row) {
-      const bool commented = is_comment(cells.front());
+      const bool commented = cursor.is_comment;
       if (commented)
-        cells.front() = trim(std::string_view(cells.front()).substr(cells.front().starts_with('#') ? 1 : 2));
+        cells.front() = std::string(trim_cell(cells.front().erase(0, cells.front().starts_with('#') ? 1 : 2)));
       if (commented && delimiter == ' ') std::erase(cells, "");
       const auto matches =
           static_cast<std::size_t>(std::count_if(keys.begin(), keys.end(), [&](const std::string& key) {
@@ -105,25 +100,44 @@ void DelimitedReader::find_header(std::span<const std::string> expected) {
       best = score;
       header_ = cells;
       delimiter_ = delimiter;
-      cursor_ = cursor;
+      first_ = cursor;
     }
   }
   if (header_.empty()) throw InputError(origin_ + ": the file is empty");
 }
 
-void DelimitedReader::find_decimal_mark() {
-  std::size_t points = 0;
-  std::size_t commas = 0;
-  std::vector<std::string> cells;
-  for (Cursor cursor = cursor_; read_row(cursor, delimiter_, cells) && points + commas < 1000;) {
-    if (is_comment(cells.front())) continue;
-    for (const std::string& cell : cells) {
-      if (cell.find_first_of(".,") == std::string::npos) continue;
-      const bool as_point = read_number(cell, '.').has_value();
-      if (as_point != read_number(cell, ',').has_value()) ++(as_point ? points : commas);
-    }
+bool DelimitedReader::holds_data() const { return !cursor_.is_comment && !is_blank(cells_) && cells_ != header_; }
+
+void DelimitedReader::check_row() {
+  const auto refuse = [&](const std::string& cause) { throw InputError(concat(place(), ": ", cause)); };
+  for (const std::string& cell : cells_) {
+    const auto lines = static_cast<std::size_t>(std::ranges::count(cell, '\n'));
+    if (lines > 0 && delimiter_ != ' ' && header_.size() > 1 &&
+        static_cast<std::size_t>(std::ranges::count(cell, delimiter_)) >= header_.size() - 1)
+      refuse(fmt::format("a stray quote makes one cell of {} lines; close it or remove it", lines + 1));
   }
-  if ((points == 0) != (commas == 0)) decimal_mark_ = points > 0 ? '.' : ',';
+  while (cells_.size() > header_.size() && cells_.back().empty()) cells_.pop_back();
+  if (cells_.size() > header_.size())
+    refuse(fmt::format("the row has {} cells, but the header has {}", cells_.size(), header_.size()));
+  if (cells_.size() == header_.size() && !parse_real(cells_.front()) && std::ranges::is_permutation(cells_, header_))
+    refuse("a second header has the columns in another order; give each table a file of its own");
+}
+
+void DelimitedReader::survey_columns() {
+  columns_.resize(header_.size());
+  for (rewind(); read_row(cursor_, delimiter_, cells_);) {
+    if (cursor_.is_comment && cells_.size() == header_.size() && cells_.size() > 1 &&
+        std::ranges::any_of(cells_, [](const std::string& cell) { return parse_real(cell).has_value(); }))
+      commented_rows_.push_back(place());
+    if (!holds_data()) continue;
+    check_row();
+    last_line_ = cursor_.line;
+    for (std::size_t i = 0; i < columns_.size(); ++i) columns_[i].add(cell(i));
+  }
+  rewind();
+  for (const ColumnSurvey& each : columns_) {
+    if (each.decimal_mark() != 0 && each.others > 0) marks_ += each.decimal_mark();
+  }
 }
 
 std::optional<std::size_t> DelimitedReader::find_column(std::string_view name) const {
@@ -146,13 +160,7 @@ std::size_t DelimitedReader::column(std::string_view name) const {
 
 bool DelimitedReader::next() {
   while (read_row(cursor_, delimiter_, cells_)) {
-    if (is_blank(cells_) || is_comment(cells_.front()) || cells_ == header_) continue;
-    while (cells_.size() > header_.size() && cells_.back().empty()) cells_.pop_back();
-    if (cells_.size() > header_.size()) {
-      throw InputError(
-          fmt::format("{}: the row has {} cells, but the header has {}", place(), cells_.size(), header_.size()));
-    }
-    return true;
+    if (holds_data()) return true;
   }
   return false;
 }
@@ -164,11 +172,20 @@ Value DelimitedReader::value(std::size_t column, std::optional<Kind> expected) c
   const auto as_comma = text.find_first_of(".,") == std::string_view::npos ? as_point : read_number(text, ',');
   if (!as_point || !as_comma || as_point == as_comma)
     return as_point ? *as_point : as_comma.value_or(std::string(text));
-  if (decimal_mark_ != 0) return decimal_mark_ == '.' ? *as_point : *as_comma;
+  // What is left has one mark and three digits after it, as 2.912 and 4,096 have.
+  const ColumnSurvey& own = columns_[column];
+  if (own.decimal_mark() != 0) return own.decimal_mark() == '.' ? *as_point : *as_comma;
   if (expected == Kind::integer && is_whole(*as_point) != is_whole(*as_comma))
     return is_whole(*as_point) ? *as_point : *as_comma;
-  // Where commas separate cells they are not decimal marks, and a point in a tab-separated file seldom groups digits.
-  if (delimiter_ == ',' || (delimiter_ != ';' && text.find('.') != std::string_view::npos)) return *as_point;
+  const bool has_point = text.find('.') != std::string_view::npos;
+  if (has_point && delimiter_ != ';') return *as_point;
+  // The dialect allows only one reading. Other columns never change it, and only say whether to ask first.
+  const bool has_decimal_commas = marks_.find(',') != std::string::npos;
+  const bool has_decimal_points = marks_.find('.') != std::string::npos;
+  const bool may_be_thousands = expected || has_decimal_points || (own.largest >= 100 && own.largest < 1000);
+  if (delimiter_ == ',' && !has_decimal_commas && may_be_thousands) return *as_point;
+  if (delimiter_ != ',' && has_decimal_points == has_point && has_decimal_commas != has_point)
+    return has_point ? *as_point : *as_comma;
   throw InputError(
       fmt::format("{}: {} in the column {} could be {} or {}; write it without a thousands separator, or with other "
                   "than three decimals",

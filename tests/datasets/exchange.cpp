@@ -1,7 +1,6 @@
 // Other tuners' formats, in and out.
-#include "datasets/store/store.hpp"
 #include "datasets/text/json.hpp"
-#include "tests/support/command.hpp"
+#include "tests/support/tables.hpp"
 #include "tests/support/toy.hpp"
 
 namespace foretune::testing {
@@ -10,23 +9,6 @@ namespace {
 const Words table_columns = {"--kernel", "gemm", "--problem", "m,n", "--parameters", "tile,mode", "--time", "time_ms"};
 const std::string table_text =
     "m,n,tile,mode,time_ms\n64,64,16,Row,0.5\n64,64,32,Row,0.25\n64,64,32,col,\n128,64,16,row,1\n128,64,32,col,0\n";
-
-// "fields parameters outcome time" for each measurement.
-Words rows_in(const std::string& database) {
-  Words rows;
-  Store::read(database).database().query(
-      "SELECT fields || ' ' || parameters || ' ' || outcome || ' ' || printf('%.6g', time_us) FROM results WHERE pass "
-      "= 0 ORDER BY 1",
-      {}, [&](const Row& row) { rows.emplace_back(row.text(0)); });
-  return rows;
-}
-
-std::int64_t rows_left_for(const Document& report, const std::string& reason) {
-  for (const Document& each : report["reasons"].items()) {
-    if (each["reason"].text().find(reason) != std::string::npos) return each["rows"].integer();
-  }
-  return 0;
-}
 
 }  // namespace
 

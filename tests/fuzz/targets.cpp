@@ -6,6 +6,7 @@
 #include "datasets/exchange/formats.hpp"
 #include "datasets/exchange/storing.hpp"
 #include "datasets/problem_list.hpp"
+#include "datasets/store/merge.hpp"
 #include "foretune/point_cloud.hpp"
 #include "foretune/predictor.hpp"
 #include "kernels/kernel.hpp"
@@ -86,12 +87,23 @@ void models(std::string_view bytes, const Path& /*scratch*/) {
 }
 
 void importers(std::string_view bytes, const Path& scratch) {
-  Imported imported{{.device = "h100"}};
-  if (bytes.starts_with("m,"))
+  Imported imported{};
+  if (bytes.starts_with("m,") || bytes.starts_with("m;") || bytes.starts_with("m "))
     imported.options = {.device = "h100", .problem = {"m", "n"}, .parameters = {"tile"}, .time = "ms"};
   import_path(written(scratch / "E=8,N=64,device_name=H100.json", bytes), imported);
   Store store = Store::in_memory();
-  store_imported(imported, store);
+  for (const StoredTable& table : store_imported(imported, store)) {
+    insist(table.taken >= table.added && table.taken >= table.failed, "rows are counted");
+    for (const Format& format : formats()) {
+      if (format.write != nullptr) format.write(store, store.current_series(table.kernel));
+    }
+  }
+}
+
+// The input is what follows an archive's first bytes, with no compression.
+void archives(std::string_view bytes, const Path& scratch) {
+  Store copy = Store::in_memory();
+  merge(Store::read(written(scratch / "a.ftd", concat("FTDATA\r\n", bytes))), copy);
 }
 
 void problem_lists(std::string_view bytes, const Path& scratch) {
@@ -112,11 +124,9 @@ void operands(std::string_view bytes, const Path& /*scratch*/) {
 }  // namespace
 
 const std::map<std::string, FuzzTarget>& fuzz_targets() {
-  static const std::map<std::string, FuzzTarget> all = {{"rules", rules},
-                                                        {"specs", specs},
-                                                        {"models", models},
-                                                        {"importers", importers},
-                                                        {"problem_lists", problem_lists},
+  static const std::map<std::string, FuzzTarget> all = {{"rules", rules},       {"specs", specs},
+                                                        {"models", models},     {"importers", importers},
+                                                        {"archives", archives}, {"problem_lists", problem_lists},
                                                         {"operands", operands}};
   return all;
 }

@@ -57,19 +57,24 @@ Html shares_section(const CompareResult& comparison) {
                 body += table_element(score_rows(comparison)));
 }
 
+std::string best_label(const Table& table) {
+  return table.objective().is_time() ? "best time, µs" : "best " + table.objective().label();
+}
+
 Html winners_map(const Table& table, std::size_t parameter, const std::vector<Quantity>& quantities) {
   const Spec& spec = *table.spec;
   if (quantities.empty()) return {};
+  const NamedObjective objective = table.objective();
   std::map<std::uint16_t, ChartSeries> by_value;
   Axis x{quantities[0].name, HUGE_VAL, -HUGE_VAL};
-  Axis y{quantities.size() > 1 ? quantities[1].name : "best time, µs", HUGE_VAL, -HUGE_VAL};
+  Axis y{quantities.size() > 1 ? quantities[1].name : best_label(table), HUGE_VAL, -HUGE_VAL};
   for (std::size_t i = 0; i < table.sweeps.size(); i += table.sweeps.size() / max_drawn_points + 1) {
     const Sweep& sweep = table.sweeps[i];
     const Configuration& winner = table.configurations[sweep.winner];
-    const ChartPoint point{
-        quantities[0].values[i],
-        quantities.size() > 1 ? quantities[1].values[i] : time_of(sweep.timings, sweep.winner).value_or(0),
-        describe(spec, sweep.problem) + '\n' + describe(spec, winner)};
+    const ChartPoint point{quantities[0].values[i],
+                           quantities.size() > 1 ? quantities[1].values[i]
+                                                 : objective.value_of(time_of(sweep.timings, sweep.winner).value_or(0)),
+                           describe(spec, sweep.problem) + '\n' + describe(spec, winner)};
     for (const auto& [axis, value] : {std::pair(&x, point.x), std::pair(&y, point.y)})
       *axis = {axis->label, std::min(axis->min, value), std::max(axis->max, value)};
     ChartSeries& series = by_value[winner[parameter]];
@@ -132,13 +137,15 @@ Html winners_section(const Table& table, const std::vector<Quantity>& quantities
 Html worst_section(const Table& table, std::vector<ComparedCase> cases) {
   std::erase_if(cases, [&](const ComparedCase& each) { return each.predicted == each.winner; });
   std::stable_sort(cases.begin(), cases.end(), [](const auto& a, const auto& b) { return a.share < b.share; });
-  Rows rows = {{"problem", "predicted", "should have had", "share", "best µs"}};
+  Rows rows = {{"problem", "predicted", "should have had", "share", best_label(table)}};
   for (const ComparedCase& each : std::span(cases).first(std::min(cases.size(), listed_rows))) {
     Record better = each.winner;
     std::erase_if(better, [&](const NamedValue& value) { return std::ranges::count(each.predicted, value) > 0; });
     rows.push_back({describe(*table.spec, bind_problem(*table.spec, each.problem)), describe(each.predicted),
                     describe(better), each.share ? fmt::format("{:.3f}", *each.share) : "-",
-                    each.best_us ? fmt::format("{:.1f}", *each.best_us) : "-"});
+                    each.best_us ? fmt::format("{:.1f}", *each.best_us)
+                    : each.best  ? fmt::format("{:.4g}", *each.best)
+                                 : "-"});
   }
   return titled("The worst predictions",
                 cases.empty() ? "Every prediction was the winner." : "With the parameters in which the winner differs.",
@@ -156,7 +163,7 @@ Html outcomes_section(const Table& table) {
 }
 
 Html savings_section(const Scored& scored) {
-  if (!scored.table.has_timings()) return {};
+  if (!scored.table.has_timings() || !scored.table.objective().is_time()) return {};
   std::vector<Predictor> fresh;
   for (const Predictor& used : scored.predictors)
     fresh.push_back(Predictor::from_bytes(encode_model(used.model()), used.device()));

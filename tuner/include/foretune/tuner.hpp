@@ -149,6 +149,8 @@ struct ComparedCase {
   /// The winner's time; the prediction's share, by the stored times, by the model's estimate and by fresh times; and
   /// the baselines' shares.
   std::optional<double> best_us, share, expected_share, live_share, best_fixed_share, nearest_share;
+  /// The winner's value, if the objective is not a time.
+  std::optional<double> best = {};
 };
 
 /// How well the model knows its own errors.
@@ -172,6 +174,11 @@ struct CompareResult {
   std::optional<Calibration> expected;
   /// How often the model chose a configuration that failed on the problem. Each scores as the slowest that ran.
   std::size_t failed_choices = 0;
+  /// The objective, if it is not a time. A share is then the chosen value over the best if it is maximised.
+  std::string objective = {};
+  bool maximised = false;
+  /// False for an imported table with no complete sweep to score, where shares are of the best result that it has.
+  bool exhaustive = true;
 };
 
 /// Scores a model against exhaustive search, on the complete sweeps that it was not trained on.
@@ -221,15 +228,23 @@ struct ImportOptions {
   std::string format = {}, kernel = {}, device = {};
   /// The columns that describe a problem, that make a configuration, and that are batch sizes.
   std::vector<std::string> problem = {}, parameters = {}, batch = {};
-  /// The column of times.
-  std::string time = {};
+  /// The objective's column or metric, and its unit if it is a time that names none: "ns", "us", "ms" or "s".
+  std::string time = {}, unit = {};
+  /// Whether more of the objective is better. A rate such as GB/s is maximised anyway.
+  bool maximise = false;
 };
 
 struct ImportResult {
   /// One kernel on one device.
   struct Table {
     std::string kernel, device;
-    std::size_t problems = 0, taken = 0, added = 0;
+    /// `incomplete` counts the problems that lack some configurations, and so have no known optimum.
+    std::size_t problems = 0, taken = 0, added = 0, incomplete = 0;
+    /// What was understood. `objective` is "time" or the name of another, and is empty for a table of winners.
+    /// `column` and `unit` are those of the first file.
+    std::vector<std::string> fields = {}, parameters = {};
+    std::string objective = {}, column = {}, unit = {};
+    bool maximised = false;
   };
   /// Rows that were left out for one reason, with the place of the first.
   struct Reason {
@@ -248,7 +263,7 @@ struct ImportResult {
 ImportResult import_files(const ImportOptions& options, const Monitor& monitor = {});
 
 struct ExportOptions {
-  /// `format` is "csv", "t4" or "archive" for measurements, and "vllm" or "header" for a model's predictions.
+  /// `format` is "csv", "t4" or "archive" for measurements, and "vllm", "sglang" or "header" for a model's predictions.
   std::string kernel, format, out;
   std::string db = {}, model = {}, device = {}, cache = {};
   /// For a header, the problems that it must cover. For vLLM, the layer as words such as "E=8".
