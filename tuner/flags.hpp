@@ -53,6 +53,7 @@ Flags flags_of(CollectOptions& options);
 Flags flags_of(TrainOptions& options);
 Flags flags_of(CompareOptions& options);
 Flags flags_of(TuneOptions& options);
+Flags flags_of(InstalledOptions& options);
 Flags flags_of(RecheckOptions& options);
 Flags flags_of(ImportOptions& options);
 Flags flags_of(ExportOptions& options);

@@ -87,7 +87,18 @@ Document to_document(const TuneResult& result) {
   Document document = result.comparison ? to_document(*result.comparison) : Document::table({{"problems", 0}});
   document.set("out", result.model);
   document.set("db", result.db);
+  if (const auto& install = result.install) {
+    document.set("install", Document::table({{"file", install->file.empty() ? Document() : Document(install->file)},
+        {"speedup", install->speedup}, {"problems", install->problems}}));
+  }
   return document;
+}
+
+Document to_document(const std::vector<InstalledModel>& models) {
+  Document::Array listed;
+  for (const auto& [kernel, device, file, fault] : models)
+    listed.push_back(Document::table({{"kernel", kernel}, {"device", device}, {"file", file}, {"fault", fault.empty() ? Document() : Document(fault)}}));
+  return Document::table({{"models", listed}});
 }
 
 Document to_document(const RecheckResult& result) {

@@ -12,6 +12,7 @@ Document to_document(const CollectResult& result);
 Document to_document(const TrainResult& result);
 Document to_document(const CompareResult& result);
 Document to_document(const TuneResult& result);
+Document to_document(const std::vector<InstalledModel>& models);
 Document to_document(const RecheckResult& result);
 Document to_document(const ImportResult& result);
 Document to_document(const ExportResult& result);

@@ -38,10 +38,10 @@ double exponential(Random& random) { return -std::log(std::clamp(random.uniform(
 
 class Planning {
  public:
-  Planning(const std::string& model_file, const Backend& backend)
+  Planning(const Target& target, const std::string& from, const Backend& backend)
       : spec_(*backend.kernel().spec),
         evaluator_(spec_, backend.identity().device),
-        decoder_(read_model(model_file), backend.identity().device) {}
+        decoder_(target.earlier_model(from, backend.identity().device), backend.identity().device) {}
 
   // The tasks, least sure first, each with its contenders. One that the model cannot answer comes first, with none.
   std::vector<CollectTask> by_doubt(std::vector<CollectTask> tasks, Random& random) {
@@ -93,10 +93,8 @@ class Planning {
 
 }  // namespace
 
-std::optional<CompareOptions> retune(const Target& target, const CollectOptions& options, TrainOptions training) {
-  if (!options.devices.empty())
-    throw InputError("with --from and a budget, each round waits for the last, so give one --gpu");
-  const Collecting collecting(target, options);
+std::optional<CompareOptions> retune(const Target& target, const Collecting& collecting, const CollectOptions& options,
+                                     TrainOptions training, bool examines) {
   Backend& backend = *collecting.backend;
   training.device = backend.identity().device.name;
   training.learn.holdout = training.learn.holdout.value_or(default_holdout);
@@ -107,7 +105,7 @@ std::optional<CompareOptions> retune(const Target& target, const CollectOptions&
     (task.is_test || position < *training.learn.holdout ? kept_out : pool).push_back({task.problem});
   }
   const Recording* recording = backend.recording();
-  const double examination = recording == nullptr && !kept_out.empty() ? part_for_examination : 0;
+  const double examination = examines && recording == nullptr && !kept_out.empty() ? part_for_examination : 0;
 
   Store store = Store::write(options.db);
   Collector collector(backend, store, target.monitor);
@@ -131,7 +129,7 @@ std::optional<CompareOptions> retune(const Target& target, const CollectOptions&
 
   Random random(options.seed);
   std::size_t problems = 0;
-  pool = Planning(training.learn.from, backend).by_doubt(std::move(pool), random);
+  pool = Planning(target, training.learn.from, backend).by_doubt(std::move(pool), random);
   for (int round = 0; round <= contender_rounds; ++round) {
     std::vector<CollectTask> tasks = pool;
     for (CollectTask& task : tasks) task.is_complete = round == 0 || task.only.empty();
@@ -151,7 +149,7 @@ std::optional<CompareOptions> retune(const Target& target, const CollectOptions&
     if (!is_last && (share >= good_enough || problems < min_problems_to_learn)) continue;
     training.learn.from = train(training, target.monitor).model;
     if (is_last) break;
-    pool = Planning(training.learn.from, backend).by_doubt(std::move(pool), random);
+    pool = Planning(target, training.learn.from, backend).by_doubt(std::move(pool), random);
   }
   const bool is_examined = examination > 0 && measure(kept_out, examination).sweeps_done > 0;
   target.monitor.note(fmt::format("{} measurements in all; wrote {}", measurements, training.out));

@@ -8,6 +8,8 @@
 namespace foretune::tuner {
 
 /// Spends the budget, and trains with `training` between rounds. Returns the comparison to make afterwards, if any.
-std::optional<CompareOptions> retune(const Target& target, const CollectOptions& options, TrainOptions training);
+/// If it `examines`, the end of a GPU's budget goes to complete sweeps for that comparison.
+std::optional<CompareOptions> retune(const Target& target, const Collecting& collecting, const CollectOptions& options,
+                                     TrainOptions training, bool examines);
 
 }  // namespace foretune::tuner

@@ -66,16 +66,19 @@ const Kernel& Target::runnable() const {
 
 Models Target::find_models(const std::string& file) const {
   if (file.empty() && !kernel) throw unknown_kernel(name, "For any other, give --model");
-  const std::string path = file.empty() ? default_model.string() : file;
-  std::error_code ignored;
-  Models found = file.empty() && is_builtin ? shipped_models(name) : Models();
-  if (!file.empty() || (!is_builtin && std::filesystem::exists(path, ignored))) found = {read_model(path)};
-  for (const auto& model : found) {
-    if (model->spec->name != name)
-      throw InputError(fmt::format("{} is a model of {}, not of {}", path, model->spec->name, quote(name)));
-    if (kernel) check_model_matches(*model, *kernel->spec);
+  if (file.empty()) {
+    return is_builtin ? with_installed(shipped_models(name), *kernel->spec, monitor.note)
+                      : own_models(*kernel, default_model, monitor.note);
   }
-  return found;
+  const auto model = read_model(file);
+  if (model->spec->name != name)
+    throw InputError(fmt::format("{} is a model of {}, not of {}", file, model->spec->name, quote(name)));
+  if (kernel) check_model_matches(*model, *kernel->spec);
+  return {model};
+}
+
+std::shared_ptr<const Model> Target::earlier_model(const std::string& from, const Device& device) const {
+  return from == model_in_use ? closest_model(models(""), device) : read_model(from);
 }
 
 Models Target::models(const std::string& file) const {
@@ -87,9 +90,13 @@ Models Target::models(const std::string& file) const {
 Predictor Target::predictor(const Models& models, const Device& device) const {
   Predictor made(closest_model(models, device), device);
   if (!device.same_hardware(made.model_device())) {
-    monitor.note(fmt::format(
-        "there is no model for {}, so that of {} answers, within this device's limits. 'foretune tune' makes one",
-        device.name, made.model_device().name));
+    monitor.note(
+        fmt::format("there is no model for {}, so that of {} answers, within this device's limits. "
+                    "'foretune tune {} --budget 2m --install' makes one",
+                    device.name, made.model_device().name,
+                    is_builtin ? name
+                    : kernel   ? kernel->spec->origin
+                               : name));
   }
   return made;
 }

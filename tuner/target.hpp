@@ -15,16 +15,22 @@
 
 namespace foretune::tuner {
 
+/// In place of a model file's name: the model that would answer without one.
+inline constexpr std::string_view model_in_use = "shipped";
+
 /// What the option `kernel` names. With no spec at hand, it is only a name to look for in a database or a model.
 struct Target {
   Target(const std::string& name_or_file, Monitor watching);
 
   /// Throws InputError if there is no source to compile.
   const Kernel& runnable() const;
-  /// The file, else the shipped models, else the one beside the spec. Each matches the kernel. Empty if there is none.
+  /// The file; else the installed models with the shipped ones, or with the one beside the spec. Each matches the
+  /// kernel. Empty if there is none.
   Models find_models(const std::string& file) const;
   /// The same, but throws InputError if there is none.
   Models models(const std::string& file) const;
+  /// What `--from` names. It may be of another kernel, or stale.
+  std::shared_ptr<const Model> earlier_model(const std::string& from, const Device& device) const;
   /// With a note if another device's measurements answer.
   Predictor predictor(const Models& models, const Device& device) const;
   /// The database, else the shipped measurements.

@@ -25,7 +25,7 @@ Flags measuring_flags(CollectOptions& o) {
 }
 
 Flags learning_flags(LearnOptions& o) {
-  return {{"--from", &o.from, "MODEL", "Start from this model"},
+  return {{"--from", &o.from, "MODEL", "Start from this model; 'shipped' for the one that answers for this GPU now"},
           {"--holdout", &o.holdout, "FRACTION", "The share of problems to keep out: 0 if there are test problems, else 0.2"},
           {"--max-binaries", &o.max_binaries, "N", "Use only the N binaries that cover the problems best"},
           {"--train-on", &o.train_on, "cpu|cuda", "Where LibTorch runs (cpu)"},
@@ -72,8 +72,13 @@ Flags flags_of(CompareOptions& o) {
 }
 
 Flags flags_of(TuneOptions& o) {
-  return Flags{kernel_flag(o.collect.kernel), db_flag(o.collect.db), {"--out", &o.out, "MODEL", "The model file to write"}} +
+  return Flags{kernel_flag(o.collect.kernel), db_flag(o.collect.db), {"--out", &o.out, "MODEL", "The model file to write"},
+               {"--install", &o.install, "", "Improve on the model in use, and keep the result where this user's programs find it"}} +
          measuring_flags(o.collect) + learning_flags(o.learn);
+}
+
+Flags flags_of(InstalledOptions& o) {
+  return {{"KERNEL", &o.kernel, "", "A built-in kernel, a spec file, or a kernel's name"}, {"--device", &o.device, "NAME", "Only this GPU's model"}};
 }
 
 Flags flags_of(RecheckOptions& o) {

@@ -21,7 +21,7 @@ int list_kernels(const std::string& db, const Invocation& invocation) {
   if (db.empty()) {
     for (const std::string& name : builtin_kernel_names()) {
       std::vector<std::string> devices;
-      for (const auto& model : shipped_models(name)) {
+      for (const auto& model : builtin_models(Kernel::builtin(name))) {
         for (const Device& device : model->devices) devices.push_back(device.short_name());
       }
       add(*Kernel::builtin(name).spec, devices);

@@ -71,6 +71,22 @@ void print_compared(const CompareOptions& options, const CompareResult& result) 
 
 void print_tuned(const TuneOptions& /*options*/, const TuneResult& result) {
   if (result.comparison) print_compared({}, *result.comparison);
+  if (!result.install) return;
+  fmt::print("on {} problems, the new model's choices are {:.3f}× as fast as those in use, so {}\n",
+             result.install->problems, result.install->speedup,
+             result.install->file.empty() ? "it is not installed. The same command measures more"
+                                          : "it is installed as " + result.install->file);
+}
+
+void print_installed(const InstalledOptions& /*options*/, const std::vector<InstalledModel>& models) {
+  Rows rows = {{"kernel", "device", "file", ""}};
+  for (const auto& [kernel, device, file, fault] : models)
+    rows.push_back({kernel, device, file, fault.empty() ? "" : "not used: " + fault});
+  print_table(models.empty() ? Rows{{"no model is installed"}} : rows, 4);
+}
+
+void print_uninstalled(const InstalledOptions& /*options*/, const std::vector<InstalledModel>& models) {
+  for (const InstalledModel& each : models) print_table({{"removed " + each.file}});
 }
 
 void print_rechecked(const RecheckOptions& /*options*/, const RecheckResult& result) {
@@ -174,6 +190,8 @@ std::vector<Command> workflow_commands() {
       command<TrainOptions>("train", "Train a model on a database's measurements", run_workflow<train, print_trained>),
       command<CompareOptions>("compare", "Score a model against exhaustive search, on problems that it was not trained on", run_workflow<compare, print_compared>),
       command<TuneOptions>("tune", "Collect, train and compare in one go", run_workflow<tune, print_tuned>),
+      command<InstalledOptions>("installed", "List the models that 'tune --install' has kept", run_workflow<installed_models, print_installed>),
+      command<InstalledOptions>("uninstall", "Remove a kernel's installed models", run_workflow<uninstall, print_uninstalled>),
       command<RecheckOptions>("recheck", "Time a sample again after a driver or compiler change, and say whether the model still holds", run_workflow<recheck, print_rechecked>),
       command<BuildOptions>("lint", "Check a spec, count its configurations and estimate a sweep, with no GPU needed", run_workflow<lint, print_linted>, lint_flags),
       command<BuildOptions>("compile", "Build binaries ahead of time, with no GPU needed", run_workflow<compile_ahead, print_compiled>, compile_flags),

@@ -3,6 +3,7 @@
 #include <cstdlib>
 
 #include "kernels/compile/nvrtc.hpp"
+#include "kernels/launch/stand_in.hpp"
 #include "predictor/base/bytes.hpp"
 #include "predictor/base/files.hpp"
 #include "predictor/base/hash.hpp"
@@ -14,7 +15,7 @@ namespace {
 constexpr std::uint64_t max_entry_bytes = 1 << 30;
 
 std::string cache_key(const SourceFile& source, const Unit& unit, std::int64_t architecture) {
-  return concat(compiler_version(), " sm_", architecture, ' ', source.hash(), ' ', unit.label());
+  return concat(compiler_version(), " sm_", machine_architecture(architecture), ' ', source.hash(), ' ', unit.label());
 }
 
 std::filesystem::path entry_path(const std::string& key) { return cache_folder() / "binaries" / Hash().add(key).hex(); }
@@ -74,7 +75,7 @@ std::optional<Binary> find_compiled(const SourceFile& source, const Unit& unit, 
 
 Binary compile(const SourceFile& source, const Unit& unit, std::int64_t architecture) {
   if (auto cached = find_compiled(source, unit, architecture)) return std::move(*cached);
-  Binary binary = inspected(run_nvrtc(source, unit, architecture));
+  Binary binary = inspected(run_nvrtc(source, unit, machine_architecture(architecture)));
   // A failure may be a header that is missing today, so it is not kept.
   if (binary) store(cache_key(source, unit, architecture), binary);
   return binary;

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "kernels/launch/stand_in.hpp"
 #include "predictor/base/text.hpp"
 
 namespace foretune {
@@ -83,18 +84,20 @@ Device gpu_properties(int ordinal) {
   std::array<char, 256> name{};
   check(cuda().cuDeviceGetName(name.data(), name.size() - 1, device), "reading the GPU's name");
   const std::int64_t transfers_per_ms = 2 * attribute(CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE);
-  return {name.data(),
-          10 * attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
-              attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR),
-          attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
-          attribute(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE),
-          transfers_per_ms * attribute(CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH) / 8 / 1'000'000,
-          attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN),
-          attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR),
-          attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR),
-          attribute(CU_DEVICE_ATTRIBUTE_MAX_BLOCKS_PER_MULTIPROCESSOR),
-          attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK),
-          attribute(CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_MULTIPROCESSOR)};
+  const Device card{name.data(),
+                    10 * attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
+                        attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR),
+                    attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
+                    attribute(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE),
+                    transfers_per_ms * attribute(CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH) / 8 / 1'000'000,
+                    attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN),
+                    attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR),
+                    attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR),
+                    attribute(CU_DEVICE_ATTRIBUTE_MAX_BLOCKS_PER_MULTIPROCESSOR),
+                    attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK),
+                    attribute(CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_MULTIPROCESSOR)};
+  const auto stand_in = StandIn::requested();
+  return stand_in ? stand_in->part_of(card) : card;
 }
 
 std::string driver_version() {
@@ -107,6 +110,7 @@ void use_gpu(int ordinal) {
   CUcontext context = nullptr;
   check(cuda().cuDevicePrimaryCtxRetain(&context, device_at(ordinal)), "starting the GPU");
   check(cuda().cuCtxSetCurrent(context), "selecting the GPU");
+  if (const auto stand_in = StandIn::requested()) stand_in->enter(ordinal);
 }
 
 std::uint64_t current_context() {

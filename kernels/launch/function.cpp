@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "kernels/launch/stand_in.hpp"
 #include "predictor/base/text.hpp"
 
 namespace foretune {
@@ -15,6 +16,10 @@ Function::Function(const Binary& binary, const Device& device) : facts_(binary.f
   const auto dynamic_bytes = static_cast<int>(device.shared_bytes_per_block - facts_.static_shared_bytes);
   check(cuda().cuFuncSetAttribute(handle_, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, dynamic_bytes),
         "raising a function's shared memory limit");
+  if (device.architecture != stand_in_architecture) return;
+  check(
+      cuda().cuFuncSetAttribute(handle_, CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT, stand_in_carveout(device)),
+      "limiting a stand-in's shared memory");
 }
 
 void Function::launch_packed(const Launch& geometry, bool overlaps, void** parameters, CUstream stream) const {

@@ -121,13 +121,21 @@ Runner Runner::load(const std::filesystem::path& spec_file, const std::filesyste
   return {Kernel::read(spec_file), {read_model(model_file)}};
 }
 
+Runner Runner::load(const std::filesystem::path& spec_file) {
+  Kernel kernel = Kernel::read(spec_file);
+  Models models = own_models(kernel, std::filesystem::path(spec_file).replace_extension(".ftm"));
+  if (models.empty()) throw InputError(concat(spec_file.string(), " has no model yet; make one with 'foretune tune'"));
+  return {std::move(kernel), std::move(models)};
+}
+
 Runner& Runner::builtin(std::string_view kernel) {
   static std::mutex mutex;
   // Never destroyed: at exit the driver may have shut down first.
   static auto* runners = new std::map<std::string, Runner, std::less<>>;
   const std::lock_guard lock(mutex);
   if (const auto known = runners->find(kernel); known != runners->end()) return known->second;
-  return runners->try_emplace(std::string(kernel), Kernel::builtin(kernel), shipped_models(kernel)).first->second;
+  const Kernel builtin = Kernel::builtin(kernel);
+  return runners->try_emplace(std::string(kernel), builtin, builtin_models(builtin)).first->second;
 }
 
 void Runner::launch(std::span<const Field> problem, std::span<const void* const> buffers, Stream stream) const {

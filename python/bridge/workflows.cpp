@@ -76,6 +76,8 @@ extern "C" foretune_status foretune_python_workflow(const char* request_json, As
     offer("train", tuner::train);
     offer("compare", tuner::compare);
     offer("tune", tuner::tune);
+    offer("installed", tuner::installed_models);
+    offer("uninstall", tuner::uninstall);
     offer("recheck", tuner::recheck);
     offer("import", tuner::import_files);
     offer("export", tuner::export_file);

@@ -14,9 +14,11 @@ from foretune.tuner import (
     compare,
     export_file,
     import_files,
+    installed_models,
     recheck,
     train,
     tune,
+    uninstall,
 )
 
 __all__ = [
@@ -35,7 +37,9 @@ __all__ = [
     "export_file",
     "has_gpu",
     "import_files",
+    "installed_models",
     "recheck",
     "train",
     "tune",
+    "uninstall",
 ]

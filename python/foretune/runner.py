@@ -38,7 +38,8 @@ def _current_stream(tensor: Any, gpu: int) -> int:
 class Runner:
     """Predicts, compiles and launches one kernel. It is safe to share between threads.
 
-    `spec` is a spec file or a built-in kernel's name. `model` defaults to the one that `tune` leaves beside the spec.
+    `spec` is a spec file or a built-in kernel's name. `model` defaults to the one that `tune` has installed for this
+    GPU, or has left beside the spec.
     """
 
     def __init__(self, spec: str | os.PathLike[str], model: str | os.PathLike[str] | None = None) -> None:

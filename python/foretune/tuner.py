@@ -119,6 +119,16 @@ def tune(kernel: File, **options: Any) -> dict[str, Any]:
     return _run("tune", kernel=kernel, **options)
 
 
+def installed_models(kernel: File = "", **options: Any) -> dict[str, Any]:
+    """Lists under "models" those that `tune(install=True)` has kept for this user."""
+    return _run("installed", kernel=kernel, **options)
+
+
+def uninstall(kernel: File, **options: Any) -> dict[str, Any]:
+    """Removes a kernel's installed models, or only that of one `device`. Their measurements are kept."""
+    return _run("uninstall", kernel=kernel, **options)
+
+
 def recheck(kernel: File, **options: Any) -> dict[str, Any]:
     """Says under "holds" whether a model is still good, after a change of driver or compiler."""
     return _run("recheck", kernel=kernel, **options)

@@ -11,6 +11,7 @@ ROOT = Path(__file__).parents[2]
 BUILD = Path(os.environ.get("FORETUNE_BUILD", ROOT / "build"))
 DEPS = Path(os.environ.get("FORETUNE_DEPS", ROOT / ".deps"))
 sys.path.insert(0, str(ROOT / "python"))
+os.environ["FORETUNE_MODELS"] = ""  # whatever this user has installed
 
 
 def run(*words, **options):

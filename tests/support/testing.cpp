@@ -6,6 +6,9 @@
 
 namespace foretune::testing {
 
+// No test sees the models that this user has installed.
+[[maybe_unused]] const int hides_installed_models = ::setenv("FORETUNE_MODELS", "", 1);
+
 std::string refusal(const std::function<void()>& work) {
   try {
     work();

@@ -48,7 +48,7 @@ std::optional<Covering> covering_for(const Target& target, const Table& table, c
   std::vector<Record> problems;
   for (const ListedProblem& listed : target.problems(*table.spec, options.problems))
     problems.push_back(to_record(*table.spec, listed.problem));
-  const Models judges = target.find_models(options.learn.from);
+  const Models judges = target.find_models(options.learn.from == model_in_use ? "" : options.learn.from);
   if (judges.empty())
     throw InputError("it takes a model to say what these problems need; train one, and give it as --from");
   return cover(table, expected_demand(table, *closest_model(judges, table.devices.front()), problems),
@@ -81,12 +81,13 @@ TrainResult train_here(const TrainOptions& options, const Monitor& monitor) {
   settings.set(options.learn.set);
   const Target target(options.kernel, monitor);
   check_output(options.out, Writing::model, {options.db, options.problems.file}, target.kernel);
-  const std::shared_ptr<const Model> earlier = options.learn.from.empty() ? nullptr : read_model(options.learn.from);
   const Table table = [&] {
     const Store store = target.measurements(options.db);
     return target.table(store, select_series(store, target.name, selection_to_learn(target, options)));
   }();
 
+  const auto earlier =
+      options.learn.from.empty() ? nullptr : target.earlier_model(options.learn.from, table.devices.front());
   const std::vector<std::size_t> chosen = sweeps_to_learn(table, options);
   const std::optional<Covering> covering = covering_for(target, table, chosen, options);
   const auto model = foretune::train(table, chosen, settings, earlier.get(), covering ? &*covering : nullptr,

@@ -29,7 +29,7 @@ bool has_gpu();
 /// The GPU of this thread's current context, or else the first. Throws InputError if there is none.
 Device current_device();
 
-/// The predictor of a built-in kernel, from the shipped model that is closest to the device.
+/// The predictor of a built-in kernel, from the shipped or installed model that is closest to the device.
 /// Without a device, the current GPU is used or, if there is none, the model's own device.
 Predictor builtin_predictor(std::string_view kernel, const std::optional<Device>& device = {});
 

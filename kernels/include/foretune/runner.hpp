@@ -29,6 +29,8 @@ class Runner {
  public:
   /// A kernel of your own. Throws InputError if the model's launches no longer match the spec's.
   static Runner load(const std::filesystem::path& spec_file, const std::filesystem::path& model_file);
+  /// The same, with the model that `tune` left beside the spec, or that `tune --install` kept for this GPU.
+  static Runner load(const std::filesystem::path& spec_file);
   /// The runner behind a built-in kernel's function, such as `conv2d`.
   static Runner& builtin(std::string_view kernel);
   /// With no model, the spec's default configuration is used.

@@ -67,7 +67,7 @@ CollectResult collect(const CollectOptions& options, const Monitor& monitor = {}
 
 /// How a model is learnt.
 struct LearnOptions {
-  /// A model to start from.
+  /// A model to start from. "shipped" stands for the one that answers for this GPU now.
   std::string from = {};
   /// The fraction of the problems to keep out: by default 0.2, or 0 if there are test problems.
   std::optional<double> holdout = {};
@@ -189,16 +189,45 @@ struct TuneOptions {
   CollectOptions collect;
   std::string out = {};
   LearnOptions learn = {};
+  /// Starts from the model in use, and keeps the new one where this user's programs find it, unless it is slower.
+  bool install = false;
+};
+
+/// How a new model did against the one in use, or else against the spec's default configuration.
+struct InstallResult {
+  /// Where it is installed; empty if it was slower.
+  std::string file;
+  /// The geometric mean of the old choice's time over the new one's, on this many problems.
+  double speedup = 1;
+  std::size_t problems = 0;
 };
 
 struct TuneResult {
   std::string model, db;
   /// Nothing if no problem was kept out of training.
   std::optional<CompareResult> comparison;
+  std::optional<InstallResult> install = {};
 };
 
 /// Collects, trains and compares. With an earlier model and a budget, it measures what that model is least sure of.
 TuneResult tune(const TuneOptions& options, const Monitor& monitor = {});
+
+struct InstalledOptions {
+  /// Only this kernel's models, and only those of this device.
+  std::string kernel = {}, device = {};
+};
+
+struct InstalledModel {
+  std::string kernel, device, file;
+  /// Why programs pass it over; empty if they use it.
+  std::string fault = {};
+};
+
+/// Lists the models that `tune` has installed for this user.
+std::vector<InstalledModel> installed_models(const InstalledOptions& options = {}, const Monitor& monitor = {});
+
+/// Removes a kernel's installed models, and returns them. Their measurements are kept.
+std::vector<InstalledModel> uninstall(const InstalledOptions& options, const Monitor& monitor = {});
 
 struct RecheckOptions {
   std::string kernel, db = {}, model = {};
