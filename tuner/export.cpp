@@ -65,6 +65,8 @@ ExportResult export_file(const ExportOptions& options, const Monitor& monitor) {
   check_options(options);
   const Target target(options.kernel, monitor);
   const bool is_table = options.format == "vllm" || options.format == "sglang";
+  std::error_code ignored;  // check_output says why a folder cannot be made
+  if (is_table && options.out.ends_with('/')) std::filesystem::create_directories(options.out, ignored);
   if (!is_table || !std::filesystem::is_directory(options.out)) {
     check_output(options.out, options.format == "archive" ? Writing::archive : Writing::other,
                  {options.db, options.problems.file}, target.kernel);

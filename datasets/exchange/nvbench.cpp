@@ -28,12 +28,14 @@ bool is_tuned(const std::string& name) {
 bool may_be_axis(const std::string& name) {
   const std::string key = column_key(name);
   return !key.empty() && !key.ends_with(')') &&
-         std::ranges::count(std::array{"benchmark", "device", "device_name", "skipped", "samples", "noise", "batch"},
-                            key) == 0;
+         std::ranges::count(
+             std::array{"benchmark", "device", "device_name", "skipped", "samples", "noise", "batch", "bwutil"}, key) ==
+             0;
 }
 
-// After `Skipped`, a column is an axis only if it tells apart rows that the axes before it do not.
-std::vector<NamedColumn> axes_of(const DelimitedReader& table, const States& rows) {
+// After `Skipped`, a column is an axis if it tells apart rows that the axes before it do not. So is one with a single
+// value that the file's first state lacks, or else two runs that differ only there would be averaged.
+std::vector<NamedColumn> axes_of(const DelimitedReader& table, const States& rows, const States::value_type& first) {
   std::vector<NamedColumn> axes;
   std::vector<std::size_t> groups(rows.size());
   std::size_t count = 1;
@@ -46,17 +48,21 @@ std::vector<NamedColumn> axes_of(const DelimitedReader& table, const States& row
     std::map<std::pair<std::size_t, std::string_view>, std::size_t> finer;
     for (std::size_t row = 0; row < rows.size(); ++row)
       groups[row] = finer.try_emplace({groups[row], rows[row][i]}, finer.size()).first->second;
-    if (i != device && (i < skipped || is_reordered || finer.size() > count) && !index_named(axes, table.header()[i]))
+    const bool is_fixed =
+        first[i].empty() && std::ranges::all_of(rows, [&](const auto& row) { return row[i] == rows.front()[i]; });
+    if (i != device && (i < skipped || is_reordered || is_fixed || finer.size() > count) &&
+        !index_named(axes, table.header()[i]))
       axes.push_back({table.header()[i], i});
     count = finer.size();
   }
   return axes;
 }
 
-TableLayout layout_of(const DelimitedReader& table, const std::string& kernel, const States& rows, Imported& into) {
+TableLayout layout_of(const DelimitedReader& table, const std::string& kernel, const States& rows,
+                      const States::value_type& first, Imported& into) {
   const ImportOptions& options = into.options;
   TableLayout layout{kernel};
-  const std::vector<NamedColumn> axes = axes_of(table, rows);
+  const std::vector<NamedColumn> axes = axes_of(table, rows, first);
   const auto named = [&](const std::string& name) {
     const auto axis = std::ranges::find(axes, column_key(name), [](const auto& each) { return column_key(each.name); });
     return NamedColumn{name, axis != axes.end() ? axis->index : table.column(name)};
@@ -95,9 +101,11 @@ void import_nvbench(const InputFile& source, Imported& into) {
   const bool is_one_kernel = std::ranges::count(expected_names(options, {}), "benchmark", column_key) > 0;
   const auto name = [&] { return std::string(is_one_kernel ? "" : table.cell(benchmark)); };
   std::map<std::string, States> benchmarks;
+  States::value_type first;
   while (table.next()) {
     auto& row = benchmarks[name()].emplace_back();
     for (std::size_t i = 0; i < table.header().size(); ++i) row.emplace_back(table.cell(i));
+    if (first.empty()) first = row;
   }
   std::erase_if(benchmarks, [](const auto& each) { return is_total(each.first); });
   const bool is_chosen = benchmarks.size() > 1 && !options.kernel.empty();
@@ -113,7 +121,8 @@ void import_nvbench(const InputFile& source, Imported& into) {
   for (const auto& [each, rows] : benchmarks) {
     const bool is_described = benchmarks.size() == 1 && !options.parameters.empty();
     if (!is_chosen || each == options.kernel)
-      layouts.emplace(each, layout_of(table, is_described || each.empty() ? stem_of(source.origin) : each, rows, into));
+      layouts.emplace(
+          each, layout_of(table, is_described || each.empty() ? stem_of(source.origin) : each, rows, first, into));
   }
   read_rows(
       table,

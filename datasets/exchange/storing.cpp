@@ -45,12 +45,23 @@ Measurement combined(Rows repeats, const NamedObjective& objective) {
 }
 
 // With one configuration for each problem there is nothing to compare a time with: the table lists winners.
-void recognise_winners(ImportedTable& table, Imported& imported) {
-  if (table.problems.all().size() < 2 || table.rows.size() != table.problems.all().size() ||
-      table.configurations.all().size() < 2 || std::ranges::count(table.coverages, Coverage::unknown) == 0)
-    return;
-  if (!std::ranges::all_of(table.rows, [](const auto& row) { return row.measurement.outcome == Outcome::ok; })) return;
-  for (auto& row : table.rows) row.measurement = {Outcome::winner};
+bool lists_winners(const ImportedTable& table) {
+  return table.rows.size() == table.problems.all().size() &&
+         std::ranges::count(table.coverages, Coverage::unknown) > 0 &&
+         std::ranges::all_of(table.rows, [](const auto& row) { return row.measurement.outcome == Outcome::ok; });
+}
+
+// A kernel's tables are of one kind, so all of its devices decide together.
+void recognise_winners(auto& by_device, Imported& imported) {
+  bool has_choices = false;
+  for (const auto& [device, table] : by_device) {
+    if (!table.rows.empty() && !lists_winners(table)) return;
+    has_choices = has_choices || (table.problems.all().size() > 1 && table.configurations.all().size() > 1);
+  }
+  if (!has_choices) return;
+  for (auto& [device, table] : by_device) {
+    for (auto& row : table.rows) row.measurement = {Outcome::winner};
+  }
   imported.notes.insert("each problem has one row, which is taken as its winner");
 }
 
@@ -198,8 +209,8 @@ std::vector<StoredTable> store_imported(Imported& imported, Store& store) {
     for (auto& [kernel, by_device] : imported.tables) {
       const std::vector<Series> earlier = store.series(kernel);
       std::optional<Series> last = earlier.empty() ? std::nullopt : std::optional(earlier.front());
+      if (!last || last->timer == imported_winners) recognise_winners(by_device, imported);
       for (auto& [device, table] : by_device) {
-        if (!last || last->timer == imported_winners) recognise_winners(table, imported);
         if (table.rows.empty()) continue;
         Series series{0,
                       0,

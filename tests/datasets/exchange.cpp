@@ -141,6 +141,25 @@ TEST_CASE("a Kernel Tuner cache that was cut off anywhere gives the entries befo
   CHECK(Store::read(folder / "a.db").database().integer("SELECT is_complete FROM sweeps") == (ending == "}}" ? 1 : 0));
 }
 
+TEST_CASE("an nvbench axis with one value is kept, though it stands among an earlier benchmark's summaries") {
+  const Folder folder;
+  const auto run_with = [&](int rows) {
+    return folder.write(concat(rows, ".csv"),
+                        concat("Benchmark,Device,Device Name,Threads,Skipped,Samples,GPU Time (sec),Rows,BWUtil\n"
+                               "copy,0,H100,64,No,9,1e-05,,\nscan,0,H100,64,No,9,",
+                               rows, "e-06,", rows, ",0.5\n"));
+  };
+  json_of({"import", run_with(7), run_with(8), "--db", folder / "a.db", "--kernel", "scan"});
+  CHECK(rows_in(folder / "a.db") == Words{R"({"Rows":7} {"Threads":64} ok 7)", R"({"Rows":8} {"Threads":64} ok 8)"});
+}
+
+TEST_CASE("a device with one row for each problem keeps its times if another has sweeps") {
+  const Folder folder;
+  const std::string table = "gpu,m,tile,time_us\nA100,1,16,5\nA100,2,32,4\nH100,1,16,1\nH100,1,32,3\n";
+  json_of({"import", folder.write("t.csv", table), "--db", folder / "a.db", "--problem", "m", "--parameters", "tile"});
+  CHECK(Store::read(folder / "a.db").database().integer("SELECT count(time_us) FROM results") == 4);
+}
+
 TEST_CASE("a vLLM table is predicted for a layer that nobody tuned") {
   const Folder folder;
   std::filesystem::create_directory(folder / "configs");
@@ -152,10 +171,11 @@ TEST_CASE("a vLLM table is predicted for a layer that nobody tuned") {
         concat(R"({"triton_version": "3.4.0", "1": )", entry, R"(, "4096": )", replaced(entry, "16", "128"), '}'));
   }
   CHECK(json_of({"import", folder / "configs", "--db", folder / "a.db"})["taken"].integer() == 4);
-  const Document written = json_of({"export", "fused_moe", "E=8", "N=1024", "dtype=fp8_w8a8", "block_n=128",
-                                    "block_k=128", "--db", folder / "a.db", "--format", "vllm", "--out", folder / ""});
+  const Document written =
+      json_of({"export", "fused_moe", "E=8", "N=1024", "dtype=fp8_w8a8", "block_n=128", "block_k=128", "--db",
+               folder / "a.db", "--format", "vllm", "--out", folder / "new/"});
   CHECK(written["file"].text() ==
-        folder / "E=8,N=1024,device_name=NVIDIA_H200,dtype=fp8_w8a8,block_shape=[128,128].json");
+        folder / "new/E=8,N=1024,device_name=NVIDIA_H200,dtype=fp8_w8a8,block_shape=[128,128].json");
   const Document table = parse_json(contents_of(written["file"].text()), "the table");
   CHECK(table["1"]["BLOCK_SIZE_M"].integer() == 16);
   CHECK(table["4096"]["BLOCK_SIZE_M"].integer() == 128);
