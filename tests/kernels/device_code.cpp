@@ -131,6 +131,7 @@ TEST_CASE("all device code compiles for sm_80, sm_90a and sm_120") {
   }
 
   // A shared header that no built-in kernel includes is still offered to users' sources.
+  const std::vector<std::string> hopper_frame = {"TEAM solo", "TILE_M 64", "TILE_N 64"};
   for (const EmbeddedFile& file : kernel_files()) {
     const std::string path(file.path);
     if (!path.ends_with(".cuh") || compiled.contains(path)) continue;
@@ -139,7 +140,7 @@ TEST_CASE("all device code compiles for sm_80, sm_90a and sm_120") {
                                  : std::nullopt;
     });
     for (const std::int64_t architecture : {80, 90, 120})
-      require_compiles(source, path, {path, "alone", {}, {}}, architecture, compiled);
+      require_compiles(source, path, {path, "alone", hopper_frame, {}}, architecture, compiled);
   }
 
   for (const EmbeddedFile& file : kernel_files()) {
