@@ -18,10 +18,11 @@ constexpr std::size_t record_buffer_bytes = 1 << 20;
 constexpr std::array traced_kinds = {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMSET,
                                      CUPTI_ACTIVITY_KIND_MEMCPY};
 
-#define FORETUNE_CUPTI_FUNCTIONS(X)                                                                     \
-  X(cuptiActivityRegisterCallbacks)                                                                     \
-  X(cuptiActivityEnable) X(cuptiActivityFlushAll) X(cuptiActivityGetNextRecord) X(cuptiActivityDisable) \
-      X(cuptiActivityGetNumDroppedRecords)
+// clang-format off
+#define FORETUNE_CUPTI_FUNCTIONS(X) \
+  X(cuptiActivityRegisterCallbacks) X(cuptiActivityEnable) X(cuptiActivityFlushAll) X(cuptiActivityGetNextRecord) \
+  X(cuptiActivityDisable) X(cuptiActivityGetNumDroppedRecords)
+// clang-format on
 
 struct Cupti {
   FORETUNE_CUPTI_FUNCTIONS(FORETUNE_DECLARE_FUNCTION)
