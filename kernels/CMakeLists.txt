@@ -4,10 +4,10 @@ list(FILTER sources EXCLUDE REGEX "/peer_[a-z_]+\\.cpp$") # the benchmark progra
 file(GLOB_RECURSE embedded CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} *.toml *.cu *.cuh *.ftm)
 
 file(GLOB specs CONFIGURE_DEPENDS */*.toml)
-add_custom_command(OUTPUT own_hooks.cpp DEPENDS ${specs} ${PROJECT_SOURCE_DIR}/cmake/ListHooks.cmake VERBATIM
-  COMMAND ${CMAKE_COMMAND} "-DSPECS=${specs}" -DOUT=own_hooks.cpp -P ${PROJECT_SOURCE_DIR}/cmake/ListHooks.cmake)
+include(ListHooks)
+foretune_list_hooks(${CMAKE_CURRENT_BINARY_DIR}/own_hooks.cpp ${specs})
 
-foretune_library(kernels ${sources} own_hooks.cpp)
+foretune_library(kernels ${sources} ${CMAKE_CURRENT_BINARY_DIR}/own_hooks.cpp)
 file(GLOB headers CONFIGURE_DEPENDS */include)
 foreach(folder IN LISTS headers)
   target_include_directories(foretune_kernels PUBLIC $<BUILD_INTERFACE:${folder}>)

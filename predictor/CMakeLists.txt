@@ -1,6 +1,7 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp base/*.cpp spec/*.cpp space/*.cpp network/*.cpp)
 foretune_library(predictor ${sources})
-set_source_files_properties(network/vector_code.cpp PROPERTIES COMPILE_OPTIONS "-ffp-contract=fast;-Wno-psabi;-Wno-ignored-attributes")
+# Unoptimised, the vector code would make training in a debug build tens of times slower.
+set_source_files_properties(network/vector_code.cpp PROPERTIES COMPILE_OPTIONS "-O2;-ffp-contract=fast;-Wno-psabi;-Wno-ignored-attributes")
 target_compile_options(foretune_predictor PRIVATE -ffunction-sections -fdata-sections)
 
 # The same as a shared library, with only the C functions visible.

@@ -132,12 +132,12 @@ CollectResult collect(const CollectOptions& options, const Monitor& monitor) {
   return results.front();
 }
 
-std::string summary_of(const CollectResult& report) {
+std::string summary_of(const CollectResult& result) {
   const std::size_t left =
-      report.sweeps - report.sweeps_done - report.sweeps_found_complete - report.sweeps_unavailable;
+      result.sweeps - result.sweeps_done - result.sweeps_found_complete - result.sweeps_unavailable;
   return fmt::format("{} sweeps and {} pairs in {} ({} of it compiling); {} were complete already, and {} are left",
-                     report.sweeps_done, with_commas(static_cast<std::int64_t>(report.pairs)),
-                     duration_text(report.seconds), duration_text(report.compile_seconds), report.sweeps_found_complete,
+                     result.sweeps_done, with_commas(static_cast<std::int64_t>(result.pairs)),
+                     duration_text(result.seconds), duration_text(result.compile_seconds), result.sweeps_found_complete,
                      left);
 }
 

@@ -10,9 +10,9 @@ namespace foretune::testing {
 namespace {
 
 // Whole eighths, which fp16 holds exactly.
-struct Weights {
-  Weights(std::int64_t row_count, std::int64_t col_count,
-          const std::function<bool(std::int64_t, std::int64_t)>& is_kept)
+struct PrunedWeights {
+  PrunedWeights(std::int64_t row_count, std::int64_t col_count,
+                const std::function<bool(std::int64_t, std::int64_t)>& is_kept)
       : rows(row_count), cols(col_count), dense(rows * cols) {
     Random random(7);
     for (std::int64_t i = 0; i < rows * cols; ++i) {
@@ -64,7 +64,7 @@ Array array_of(ElementType type, const std::vector<T>& values) {
 TEST_CASE("csr_spmm matches the dense product, for any width and on sliced tensors", "[gpu]") {
   require_gpu();
   const DataType dtype = GENERATE(DataType::fp32, DataType::fp16);
-  const Weights weights(131, 2003, is_in_skewed_pattern);
+  const PrunedWeights weights(131, 2003, is_in_skewed_pattern);
   const CsrMatrix matrix(weights.as_csr(), dtype, {64, 64});
   for (const std::int64_t n : {1, 7, 64, 200}) {
     const Array dense = Array::random(element_type_of(dtype), weights.cols * n, 1, n == 200 ? 1 : 0);
@@ -78,7 +78,7 @@ TEST_CASE("few_hot matches the dense product", "[gpu]") {
   require_gpu();
   const DataType dtype = GENERATE(DataType::fp32, DataType::fp16);
   const std::int64_t width = GENERATE(5, 264);
-  const Weights weights(37, 301, is_in_skewed_pattern);
+  const PrunedWeights weights(37, 301, is_in_skewed_pattern);
   const SparseMatrix batch = weights.as_csr();
   const Array table = Array::random(element_type_of(dtype), weights.cols * width, 1);
   Array output = Array::blank(element_type_of(dtype), weights.rows * width);
@@ -104,8 +104,8 @@ TEST_CASE("block_sparse matches the dense product, in and out of the batches tha
   require_gpu(80);
   const DataType dtype = GENERATE(DataType::fp32, DataType::fp16);
   const std::int64_t block = GENERATE(8, 16, 32, 64);
-  const Weights weights(block == 16 ? 201 : 200, block == 32 ? 333 : 328,
-                        [&](auto row, auto column) { return (row / block * 7 + column / block) % 3 == 0; });
+  const PrunedWeights weights(block == 16 ? 201 : 200, block == 32 ? 333 : 328,
+                              [&](auto row, auto column) { return (row / block * 7 + column / block) % 3 == 0; });
   for (const BatchRange batches : {BatchRange{1, 2}, BatchRange{300, 300}}) {
     const BlockSparseWeights prepared(BlockMatrix::from_dense(weights.dense, weights.rows, weights.cols, block), dtype,
                                       batches);
@@ -121,7 +121,7 @@ TEST_CASE("block_sparse matches the dense product, in and out of the batches tha
 TEST_CASE("sparse24_gemm matches the dense product on either side", "[gpu]") {
   require_gpu(80);
   const auto [rows, cols] = GENERATE(std::pair(200, 328), std::pair(67, 131));
-  Weights weights(rows, cols, [](auto row, auto column) { return (row + column) % 11 != 0; });
+  PrunedWeights weights(rows, cols, [](auto row, auto column) { return (row + column) % 11 != 0; });
   const auto from_device = [&] {
     return Sparse24Weights::from_device(array_of(ElementType::fp16, weights.dense).data(), weights.rows, weights.cols);
   };

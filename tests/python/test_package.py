@@ -19,7 +19,8 @@ def expected():
 
 
 def check_command(command, folder, **options):
-    run(command, "train", "conv1d", "--out", folder / "m.ftm", "--set", "steps=200", **options)
+    brief = "--set steps=100 --set teachers=1 --set imagined=1".split()
+    run(command, "train", "conv1d", "--out", folder / "m.ftm", *brief, **options)
     scores = json.loads(run(command, "compare", "conv1d", "--model", folder / "m.ftm", "--json", **options))
     assert scores["model"]["geomean"] > scores["best_fixed"]["geomean"]
 
@@ -93,7 +94,8 @@ def test_a_wheel_from_a_git_url_predicts_trains_and_compares(git_url, tmp_path):
     assert list(tmp_path.glob("venv/lib/*/site-packages/foretune/py.typed"))
     check_command(tmp_path / "venv/bin/foretune", tmp_path, cwd=tmp_path, env=env)
 
-    program = "import foretune; print(foretune.train('conv1d', out='again.ftm', set={'steps': 5})['model'])"
+    brief = {"steps": 5, "teachers": 1, "imagined": 1}
+    program = f"import foretune; print(foretune.train('conv1d', out='again.ftm', set={brief})['model'])"
     assert run(tmp_path / "venv/bin/python", "-c", program, cwd=tmp_path, env=env).strip() == "again.ftm"
     # The guide's kernel is in this build, by its folder alone.
     linted = json.loads(run(tmp_path / "venv/bin/foretune", "lint", "axpy", "--json", cwd=tmp_path, env=env))
