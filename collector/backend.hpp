@@ -69,6 +69,9 @@ class Backend {
   /// Verifies and times each candidate. Pass 1 is a second, independent sweep. Throws ProblemUnavailable.
   virtual std::vector<Measurement> measure(const ListedProblem& problem, std::int64_t pass,
                                            std::span<const Configuration> candidates, std::size_t min_repeats) = 0;
+  /// The time of the vendor's library; nothing if this back end has none. Throws ProblemUnavailable if it fails on this
+  /// problem, and InputError if it would on every one.
+  virtual std::optional<VendorTime> measure_vendor(const ListedProblem& /*problem*/) { return std::nullopt; }
   /// How many records its timer has lost so far.
   std::size_t dropped_records() const { return dropped_records_; }
 

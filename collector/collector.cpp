@@ -9,6 +9,7 @@
 #include <set>
 
 #include "collector/carry_over.hpp"
+#include "datasets/store/vendor_times.hpp"
 #include "predictor/base/clock.hpp"
 #include "predictor/base/text.hpp"
 #include "predictor/space/enumerate.hpp"
@@ -25,6 +26,8 @@ constexpr int max_faults = 2;
 // One problem can be degenerate, such as a softmax of one column. If this many in a row are, the kernel is at fault.
 constexpr std::size_t max_unverifiable = 3;
 constexpr double short_problem_us = 50;
+// Of a budget. The library can take longer to plan one problem than a few contenders take to measure.
+constexpr double part_for_vendor = 0.25;
 
 bool is_fault(Outcome outcome) {
   return outcome == Outcome::crash || outcome == Outcome::timeout || outcome == Outcome::out_of_bounds ||
@@ -56,6 +59,7 @@ Collector::Collector(Backend& backend, Store& store, Monitor monitor)
   store.database().transaction([&] {
     ledger_.emplace(renew_series(store, series, std::bind_front(&Backend::build, &backend), monitor_.note));
     toolchain_id_ = store.add_toolchain(backend.identity().toolchain);
+    vendor_times_ = vendor_times(store, ledger_->series());
   });
 }
 
@@ -72,7 +76,8 @@ void Collector::require_verifiable(const ListedProblem& problem, const CollectRe
 }
 
 // Second passes come last, as far as can be from the first.
-std::vector<Collector::Work> Collector::plan(const std::vector<CollectTask>& tasks, CollectReport& report) {
+std::vector<Collector::Work> Collector::plan(const std::vector<CollectTask>& tasks, CollectReport& report,
+                                             std::vector<Work>& without_vendor) {
   std::vector<Work> works;
   std::set<Id> planned;
   store_.database().transaction([&] {
@@ -85,6 +90,7 @@ std::vector<Collector::Work> Collector::plan(const std::vector<CollectTask>& tas
         ++report.sweeps;
         if (stored.is_complete) {
           ++report.sweeps_found_complete;
+          if (pass == 0 && !vendor_times_.contains(stored.problem_id)) without_vendor.push_back({&task, stored});
         } else {
           works.push_back({&task, stored});
         }
@@ -121,6 +127,26 @@ std::vector<Measurement> Collector::measure(const Work& work, std::span<const Co
     if (is_fault(results[i].outcome)) ++faults_[candidates[i]];
   }
   return results;
+}
+
+void Collector::measure_vendor(const Work& work, CollectReport& report) {
+  if (vendor_is_missing_ || report.vendor_seconds_left <= 0 || work.sweep.pass != 0 ||
+      vendor_times_.contains(work.sweep.problem_id))
+    return;
+  const auto start = Clock::now();
+  std::optional<VendorTime> time;
+  try {
+    time = backend_.measure_vendor(work.task->problem);
+  } catch (const ProblemUnavailable& error) {
+    report.vendor_failures.push_back(fmt::format("{}: {}", describe(spec_, work.task->problem.problem), error.what()));
+  } catch (const InputError& error) {
+    vendor_is_missing_ = true;
+    monitor_.note(fmt::format("the vendor's library is not timed, so no model can expect it to win: {}", error.what()));
+  }
+  report.vendor_seconds_left -= seconds_since(start);
+  if (!time) return;
+  store_.database().transaction([&] { add_vendor_time(store_, ledger_->series().id, work.sweep.problem_id, *time); });
+  vendor_times_[work.sweep.problem_id] = *time;
 }
 
 double Collector::sweep(const Work& work, CollectReport& report) {
@@ -176,7 +202,18 @@ CollectReport Collector::run(const std::vector<CollectTask>& tasks, const Collec
   const auto start = Clock::now();
   const std::size_t dropped_before = backend_.dropped_records();
   CollectReport report{{backend_.identity().device}};
-  const std::vector<Work> works = plan(tasks, report);
+  if (limits.deadline)
+    report.vendor_seconds_left = part_for_vendor * std::chrono::duration<double>(*limits.deadline - start).count();
+  std::vector<Work> without_vendor;
+  const std::vector<Work> works = plan(tasks, report, without_vendor);
+  for (std::size_t i = 0; i < without_vendor.size(); ++i) {
+    const std::size_t known = vendor_times_.size();
+    measure_vendor(without_vendor[i], report);
+    if (vendor_times_.size() == known) continue;
+    monitor_.report({"timing the vendor's library",
+                     static_cast<double>(i + 1) / static_cast<double>(without_vendor.size()),
+                     fmt::format("{} of {} earlier sweeps", i + 1, without_vendor.size())});
+  }
   for (const Work& work : works) {
     if ((limits.deadline && Clock::now() > *limits.deadline) || report.pairs >= limits.pairs) break;
     const CollectReport before = report;
@@ -193,6 +230,8 @@ CollectReport Collector::run(const std::vector<CollectTask>& tasks, const Collec
       report.short_pairs += report.pairs - before.pairs;
       report.short_seconds += report.seconds - before.seconds - (report.compile_seconds - before.compile_seconds);
     }
+    if (report.sweeps_done > before.sweeps_done) measure_vendor(work, report);
+    report.seconds = seconds_since(start);
     const std::size_t done = report.sweeps_done + report.sweeps_unavailable;
     const double of_budget =
         limits.deadline ? std::chrono::duration<double>(Clock::now() - start) / (*limits.deadline - start) : 0;
@@ -204,6 +243,9 @@ CollectReport Collector::run(const std::vector<CollectTask>& tasks, const Collec
   report.dropped_records = backend_.dropped_records() - dropped_before;
   if (report.dropped_records > 0)
     monitor_.note(fmt::format("CUPTI lost {} records, and the runs around them were repeated", report.dropped_records));
+  if (!report.vendor_failures.empty())
+    monitor_.note(fmt::format("the vendor's library failed on {} problems, such as {}", report.vendor_failures.size(),
+                              report.vendor_failures.front()));
   for (const auto& [outcome, example] : report.examples)
     monitor_.note(fmt::format("{} × {}, such as {}", report.outcomes.at(outcome), outcome, example));
   if (report.sweeps_unavailable > 0 && report.sweeps_unavailable == report.sweeps)

@@ -21,6 +21,10 @@ struct CollectReport : CollectResult {
   std::map<std::string, std::string> examples = {};
   /// Summed over the tasks that have contenders: the logarithm of the first one's share of the best that was measured.
   double first_log_shares = 0;
+  /// For each problem on which the vendor's library failed, why.
+  std::vector<std::string> vendor_failures = {};
+  /// What that library may still take of the budget.
+  double vendor_seconds_left = std::numeric_limits<double>::infinity();
 };
 
 /// No sweep starts after either is reached.
@@ -44,7 +48,10 @@ class Collector {
     StoredSweep sweep;
   };
 
-  std::vector<Work> plan(const std::vector<CollectTask>& tasks, CollectReport& report);
+  /// Those that are complete but have no time of the vendor's library go to `without_vendor`.
+  std::vector<Work> plan(const std::vector<CollectTask>& tasks, CollectReport& report,
+                         std::vector<Work>& without_vendor);
+  void measure_vendor(const Work& work, CollectReport& report);
   void require_verifiable(const ListedProblem& problem, const CollectReport& report);
   /// Returns the best time.
   double sweep(const Work& work, CollectReport& report);
@@ -60,6 +67,9 @@ class Collector {
   Id toolchain_id_ = 0;
   /// How often each configuration has taken a worker down.
   std::map<Configuration, int> faults_;
+  /// By problem.
+  std::map<Id, VendorTime> vendor_times_;
+  bool vendor_is_missing_ = false;
 };
 
 /// Throws InputError, naming its place, for the first problem that breaks a rule whatever the configuration.

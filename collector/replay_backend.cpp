@@ -1,6 +1,7 @@
 #include <map>
 
 #include "collector/backend.hpp"
+#include "datasets/store/vendor_times.hpp"
 
 namespace foretune {
 namespace {
@@ -20,6 +21,8 @@ class ReplayBackend final : public Backend {
       if (const auto configuration = evaluator.bind(record)) configurations_[id] = *configuration;
     }
     const auto problems = store_.problems(series.kernel_id);
+    for (const auto& [id, time] : vendor_times(store_, series))
+      vendor_times_[bind_problem(spec, problems.at(id).fields)] = time;
     for (const StoredSweep& sweep : store_.sweeps(series.id)) {
       const StoredProblem& stored = problems.at(sweep.problem_id);
       const ListedProblem listed{bind_problem(spec, stored.fields), stored.operand, recording_.file};
@@ -46,11 +49,17 @@ class ReplayBackend final : public Backend {
     return results;
   }
 
+  std::optional<VendorTime> measure_vendor(const ListedProblem& problem) override {
+    const auto recorded = vendor_times_.find(problem.problem);
+    return recorded == vendor_times_.end() ? std::nullopt : std::optional(recorded->second);
+  }
+
  private:
   Store store_;
   Recording recording_;
   std::map<Id, Configuration> configurations_;
   std::map<std::pair<Problem, std::int64_t>, Id> sweeps_;
+  std::map<Problem, VendorTime> vendor_times_;
 };
 
 }  // namespace

@@ -52,6 +52,13 @@ struct Measurement {
   std::string detail = {};
 };
 
+/// What the vendor's library took for one problem.
+struct VendorTime {
+  /// Such as "cuDNN".
+  std::string vendor;
+  double time_us = 0;
+};
+
 enum class CacheState : std::uint8_t { cold, warm };
 
 inline std::string to_string(CacheState state) { return state == CacheState::cold ? "cold" : "warm"; }

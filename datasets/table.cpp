@@ -7,6 +7,7 @@
 #include <unordered_map>
 
 #include "datasets/rebinding.hpp"
+#include "datasets/store/vendor_times.hpp"
 #include "foretune/error.hpp"
 #include "predictor/base/text.hpp"
 
@@ -35,6 +36,7 @@ class Loader {
   void load(std::uint32_t device) {
     const Series& series = table_.series[device];
     Rebinding rebinding(*series.spec, *table_.spec, series.device, parameters_);
+    const std::map<Id, VendorTime> vendors = vendor_times(store_, series);
     Id last_problem = -1;
     for (const StoredSweep& stored : store_.sweeps(series.id)) {
       const auto problem = problems_.find(stored.problem_id);
@@ -47,6 +49,10 @@ class Loader {
         sweep->operand = problem->second.operand;
         sweep->device = device;
         sweep->is_test = problem->second.is_test;
+        if (const auto vendor = vendors.find(stored.problem_id); vendor != vendors.end()) {
+          sweep->vendor_us = vendor->second.time_us;
+          table_.vendor = vendor->second.vendor;
+        }
         table_.sweeps.push_back(std::move(*sweep));
         last_problem = stored.problem_id;
       } else if (stored.problem_id == last_problem && sweep->is_complete) {

@@ -32,6 +32,7 @@ struct Sweep {
   std::vector<Timing> timings;
   /// An independent second sweep, if there is a complete one.
   std::vector<Timing> remeasured;
+  std::optional<float> vendor_us = {};
 };
 
 std::optional<float> time_of(const std::vector<Timing>& timings, std::uint32_t configuration);
@@ -54,6 +55,8 @@ struct Table {
   std::vector<Toolchain> toolchains;
   /// How many measurements had each outcome.
   std::map<Outcome, std::size_t> outcomes;
+  /// The vendor's library, if some sweep has its time.
+  std::string vendor = {};
 
   NamedObjective objective() const { return objective_of(series.front().timer); }
   bool has_timings() const { return !outcomes.contains(Outcome::winner); }

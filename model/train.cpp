@@ -7,6 +7,7 @@
 
 #include "foretune/error.hpp"
 #include "model/fit_encoding.hpp"
+#include "model/fit_vendor.hpp"
 #include "model/learning.hpp"
 #include "model/torch/torch_network.hpp"
 #include "predictor/base/text.hpp"
@@ -174,6 +175,7 @@ std::shared_ptr<Model> train(const Table& table, const std::vector<std::size_t>&
                                  : learn_without_scorer(*model, earlier, training, settings, progress);
   if (learnt == 0)
     throw InputError(concat("no measured configuration of ", table.spec->name, " obeys the spec's rules"));
+  model->vendor = fit_vendor(*model, table, chosen);
   model->provenance = provenance_of(table, learnt, settings);
   return model;
 }

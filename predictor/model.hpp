@@ -11,6 +11,7 @@
 
 #include "predictor/network/ranking.hpp"
 #include "predictor/network/shortlists.hpp"
+#include "predictor/vendor.hpp"
 
 namespace foretune {
 
@@ -33,6 +34,7 @@ struct Model {
   Weights weights;
   SearchSettings search;
   Shortlists shortlists;
+  VendorModel vendor;
 
   /// The `group_hash` of every problem that it was trained on, sorted.
   std::vector<std::uint64_t> trained_groups;

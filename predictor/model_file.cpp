@@ -106,6 +106,8 @@ std::shared_ptr<Model> from_document(const Document& document) {
   const Featurizer featurizer(*model->spec, model->encoding, model->devices.front(), 0);
   if (const Document* shortlists = document.find("shortlists"))
     model->shortlists = shortlists_from_document(*shortlists, featurizer.shared_width(), model->configurations.size());
+  if (const Document* vendor = document.find("vendor"))
+    model->vendor = vendor_from_document(*vendor, featurizer.shared_width());
   model->trained_groups = vector_from_bytes<std::uint64_t>(document["trained_groups"].text());
   std::sort(model->trained_groups.begin(), model->trained_groups.end());
   for (const Document& example : document["examples"].items())
@@ -124,17 +126,18 @@ std::string encode_model(const Model& model) {
   }
   Document::Array examples;
   for (const Problem& problem : model.examples) examples.emplace_back(to_record(*model.spec, problem));
-  const Document document = Document::table({{"spec", model.spec->document},
-                                             {"devices", devices},
-                                             {"configurations", encode_configurations(model)},
-                                             {"default_is_sound", model.default_is_sound},
-                                             {"encoding", to_document(model.encoding)},
-                                             {"weights", to_document(model.weights)},
-                                             {"search", to_document(model.search)},
-                                             {"shortlists", to_document(model.shortlists)},
-                                             {"trained_groups", bytes_of(model.trained_groups)},
-                                             {"examples", examples},
-                                             {"provenance", model.provenance}});
+  Document document = Document::table({{"spec", model.spec->document},
+                                       {"devices", devices},
+                                       {"configurations", encode_configurations(model)},
+                                       {"default_is_sound", model.default_is_sound},
+                                       {"encoding", to_document(model.encoding)},
+                                       {"weights", to_document(model.weights)},
+                                       {"search", to_document(model.search)},
+                                       {"shortlists", to_document(model.shortlists)},
+                                       {"trained_groups", bytes_of(model.trained_groups)},
+                                       {"examples", examples},
+                                       {"provenance", model.provenance}});
+  if (!model.vendor.name.empty()) document.set("vendor", to_document(model.vendor));
   const std::string body = document.encode();
   ByteWriter out;
   out.raw(magic);

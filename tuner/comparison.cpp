@@ -6,6 +6,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "predictor/appraiser.hpp"
 #include "predictor/base/text.hpp"
 #include "predictor/model.hpp"
 #include "tuner/baselines.hpp"
@@ -113,6 +114,31 @@ std::optional<Calibration> calibration_of(std::vector<ComparedCase> cases) {
   return calibration;
 }
 
+std::optional<VendorScore> vendor_score(const Table& table, const std::vector<std::size_t>& scored,
+                                        const std::vector<Predictor>& predictors, const CompareResult& comparison) {
+  if (table.vendor.empty()) return std::nullopt;
+  const std::vector<Appraiser> appraisers(predictors.begin(), predictors.end());
+  std::size_t left = 0;
+  std::vector<double> picked;
+  std::vector<double> own;
+  std::vector<double> faster;
+  for (std::size_t i = 0; i < scored.size(); ++i) {
+    const Sweep& sweep = table.sweeps[scored[i]];
+    const ComparedCase& each = comparison.cases[i];
+    if (!sweep.vendor_us || !each.best_us || !each.share) continue;
+    const Predictor& predictor = predictors[sweep.device];
+    const auto expected = appraisers[sweep.device].rivalry(bind_problem(*predictor.model().spec, each.problem),
+                                                           predictor.predict(each.problem));
+    const bool is_left = expected && expected->vendor_us < expected->own_us;
+    left += is_left ? 1 : 0;
+    own.push_back(*sweep.vendor_us * *each.share / *each.best_us);
+    picked.push_back(is_left ? 1 : own.back());
+    faster.push_back(std::max(own.back(), 1.0));
+  }
+  if (own.empty()) return std::nullopt;
+  return VendorScore{table.vendor, own.size(), left, summarise(picked), summarise(own), summarise(faster)};
+}
+
 }  // namespace
 
 Shares summarise(std::vector<double> shares) {
@@ -216,6 +242,7 @@ CompareResult score_sweeps(const Table& table, const std::vector<std::size_t>& s
   if (!pool.empty())
     std::tie(comparison.best_fixed, comparison.nearest) = std::pair(score_of(best_fixed), score_of(nearest));
   if (!remeasured.empty()) comparison.remeasured = score_of(remeasured);
+  comparison.vendor = vendor_score(table, scored, predictors, comparison);
   comparison.expected = calibration_of(comparison.cases);
   return comparison;
 }

@@ -79,6 +79,12 @@ Document to_document(const CompareResult& result) {
       {"live", score_document(result.live)}, {"expected", expected}, {"failed_choices", result.failed_choices},
       {"devices", Document::array(result.devices)}, {"cases", cases}});
   if (!result.objective.empty()) document.set("objective", Document::table({{"name", result.objective}, {"maximised", result.maximised}}));
+  if (result.vendor) {
+    const auto speedups = [](const Shares& each) { return Document::table({{"geomean", each.geomean}, {"p5", each.p5}, {"worst", each.worst}}); };
+    document.set("vendor", Document::table({{"name", result.vendor->name}, {"problems", result.vendor->problems},
+        {"left_to_vendor", result.vendor->left_to_vendor}, {"picked", speedups(result.vendor->picked)},
+        {"always_own", speedups(result.vendor->always_own)}, {"faster", speedups(result.vendor->faster)}}));
+  }
   if (!result.exhaustive) document.set("exhaustive", false);
   return document;
 }

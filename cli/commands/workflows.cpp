@@ -61,6 +61,13 @@ void print_compared(const CompareOptions& options, const CompareResult& result) 
                             device_list(result), result.exhaustive ? "exhaustive optimum" : "best known result",
                             result.objective.empty() ? "" : " of " + result.objective, result.cases.size())}});
   print_table(score_rows(result, options.top));
+  if (const auto& vendor = result.vendor) {
+    fmt::print(
+        "it leaves {} of {} problems to {}, and is {:.3f} times as fast, at worst {:.3f}; leaving none gives {:.3f} "
+        "and {:.3f}\n",
+        vendor->left_to_vendor, vendor->problems, vendor->name, vendor->picked.geomean, vendor->picked.worst,
+        vendor->always_own.geomean, vendor->always_own.worst);
+  }
   if (!result.expected) return;
   fmt::print(
       "it expected a mean share of {:.4f} and reached {:.4f}; the tenth that it trusted least holds {:.0f}% of the "

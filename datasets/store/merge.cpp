@@ -7,6 +7,7 @@
 
 #include "datasets/objective.hpp"
 #include "datasets/store/combining.hpp"
+#include "datasets/store/vendor_times.hpp"
 #include "foretune/error.hpp"
 #include "predictor/base/files.hpp"
 #include "predictor/base/text.hpp"
@@ -102,6 +103,7 @@ class Merger {
       }
     }
     for (const StoredBinary& binary : from.binaries(source.revision_id)) into_.add_binary(target.revision_id, binary);
+    for (const auto& [id, time] : vendor_times(from, source)) add_vendor_time(into_, target.id, problem(id), time);
 
     const bool is_imported = source.timer.starts_with("imported");
     auto coverages = is_imported ? Completeness::of(from, source) : std::map<Id, Coverage>();

@@ -160,6 +160,16 @@ struct Calibration {
   double loss_in_least_trusted_tenth = 0;
 };
 
+/// The model against the vendor's library, on the scored problems that have its time.
+struct VendorScore {
+  std::string name;
+  /// How many there are, and on how many the model expects the library to win.
+  std::size_t problems = 0, left_to_vendor = 0;
+  /// The library's time over that of the model's pick, which may be the library; over that of the predicted
+  /// configuration; and over the shorter of the two.
+  Shares picked, always_own, faster;
+};
+
 struct CompareResult {
   std::string kernel;
   std::vector<std::string> devices;
@@ -179,6 +189,7 @@ struct CompareResult {
   bool maximised = false;
   /// False for an imported table with no complete sweep to score, where shares are of the best result that it has.
   bool exhaustive = true;
+  std::optional<VendorScore> vendor = {};
 };
 
 /// Scores a model against exhaustive search, on the complete sweeps that it was not trained on.
