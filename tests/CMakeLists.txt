@@ -33,3 +33,10 @@ add_dependencies(foretune-tests foretune foretune-train)
 set(properties SKIP_RETURN_CODE 4 TIMEOUT 900 ENVIRONMENT FORETUNE_CACHE=${PROJECT_BINARY_DIR}/cache)
 catch_discover_tests(foretune-tests TEST_SPEC "~[gpu]" PROPERTIES ${properties})
 catch_discover_tests(foretune-tests TEST_SPEC "[gpu]" PROPERTIES ${properties} LABELS gpu RUN_SERIAL ON)
+
+# With it, tests/python/test_routes.py follows a convolution from its offer to its launch on a machine with no GPU.
+add_library(foretune-idle-driver MODULE python/driver/driver.cpp python/driver/idle.cpp)
+foretune_configure(foretune-idle-driver)
+target_link_libraries(foretune-idle-driver PRIVATE foretune::predictor foretune_deps::cuda)
+set_target_properties(foretune-idle-driver PROPERTIES OUTPUT_NAME cuda SUFFIX .so.1 UNITY_BUILD OFF
+                      LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/idle-driver)

@@ -36,6 +36,7 @@ std::string_view text_of(const Packed& word) {
 
 Call::Call(std::string_view names, std::span<const Packed> arguments, Stream stream)
     : names_(split(names, ' ')), arguments_(arguments), stream_(stream) {
+  if (arguments.empty()) names_.clear();
   if (names_.size() != arguments.size()) throw InputError("the name of an argument is empty, or holds a space");
 }
 
@@ -124,6 +125,7 @@ foretune_status foretune_python_call(const char* function, const char* names, co
     static const FunctionTable functions = [] {
       FunctionTable all = kernel_functions();
       all.merge(runner_functions());
+      all.merge(offer_functions());
       return all;
     }();
     if (!functions.contains(function)) throw Error(concat("the library has no function ", function));

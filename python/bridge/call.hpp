@@ -93,6 +93,7 @@ std::int64_t keep(std::any object);
 using FunctionTable = std::map<std::string_view, Document (*)(Call&)>;
 FunctionTable kernel_functions();
 FunctionTable runner_functions();
+FunctionTable offer_functions();
 
 /// JSON that stays valid until this thread's next call.
 const char* answer_with(const Document& result);
