@@ -1,14 +1,16 @@
-"""The built-in kernels as PyTorch operators, in `torch.ops.foretune`.
+"""Faster convolutions for a whole network, and the built-in kernels as operators in `torch.ops.foretune`.
 
-They run on the current stream, take sliced tensors, and work under CUDA graphs and `torch.compile`. A tensor whose
+Operators run on the current stream, take sliced tensors, and work under CUDA graphs and `torch.compile`. A tensor whose
 layout does not suit is copied first. `conv2d` has derivatives of every order, in both modes. Asking for
 another operator's raises an error.
 """
 
 from foretune.torch._bridge import use_model
 from foretune.torch.convolution import Conv2d, conv1d, conv2d
+from foretune.torch.fusion import fuse
 from foretune.torch.language import few_hot, softmax_topn
 from foretune.torch.point_clouds import NeighbourMap, Voxels, sparse_conv3d
+from foretune.torch.report import Summary, SummaryRow, summary
 from foretune.torch.sparse import (
     BlockSparseWeights,
     CsrMatrix,
@@ -19,6 +21,7 @@ from foretune.torch.sparse import (
     prune_to_2_of_4,
     sparse24_gemm,
 )
+from foretune.torch.switch import disable, enable, wait
 
 __all__ = [
     "BlockSparseWeights",
@@ -27,15 +30,22 @@ __all__ = [
     "NeighbourMap",
     "Sparse24Weights",
     "SparseNetwork",
+    "Summary",
+    "SummaryRow",
     "Voxels",
     "block_sparse",
     "conv1d",
     "conv2d",
     "csr_spmm",
+    "disable",
+    "enable",
     "few_hot",
+    "fuse",
     "prune_to_2_of_4",
     "softmax_topn",
     "sparse24_gemm",
     "sparse_conv3d",
+    "summary",
     "use_model",
+    "wait",
 ]

@@ -55,6 +55,31 @@ class Derivatives:
         raise _refusal(self.name)
 
 
+def wants_derivative(arguments: Sequence[Any]) -> bool:
+    has_tangents = forward_ad._current_level >= 0 or torch._C._are_functorch_transforms_active()
+    return bool(has_tangents or (torch.is_grad_enabled() and torch._C._any_requires_grad(*arguments)))
+
+
+def below_autograd(defined: Any, arguments: Sequence[Any]) -> Any:
+    with torch._C._AutoDispatchBelowAutograd():
+        return defined(*arguments)
+
+
+def autocast_first(count: int, name: str) -> None:
+    """Under autocast, that many of the operator's first arguments get the lower precision."""
+    defined = getattr(torch.ops.foretune, name).default
+
+    def lowered(argument: Any) -> Any:
+        is_eligible = argument is not None and argument.is_cuda and argument.is_floating_point()
+        return argument.to(torch.get_autocast_dtype("cuda")) if is_eligible and argument.itemsize < 8 else argument
+
+    def cast(*arguments: Any) -> Any:
+        with torch._C._ExcludeDispatchKeyGuard(torch._C.DispatchKeySet(torch._C.DispatchKey.AutocastCUDA)):
+            return defined(*map(lowered, arguments[:count]), *arguments[count:])
+
+    OPERATORS.impl(name, cast, "AutocastCUDA")
+
+
 def operator(
     schema: str, allocate: Callable[..., Any], launch: Callable[..., None], derivatives: type[Derivatives] = Derivatives
 ) -> Any:
@@ -77,10 +102,8 @@ def operator(
     function: Any = type(name, (_SingleLevelFunction,), {key: staticmethod(each) for key, each in methods.items()})
 
     def differentiate(*arguments: Any) -> Any:
-        has_tangents = forward_ad._current_level >= 0 or torch._C._are_functorch_transforms_active()
-        if not has_tangents and not (torch.is_grad_enabled() and torch._C._any_requires_grad(*arguments)):
-            with torch._C._AutoDispatchBelowAutograd():
-                return defined(*arguments)
+        if not wants_derivative(arguments):
+            return below_autograd(defined, arguments)
         with enable_single_level_autograd_function():
             return function.apply(*arguments)
 

@@ -170,6 +170,18 @@ def _pair(value: Pair) -> tuple[int, int]:
     return (value, value) if isinstance(value, int) else (value[0], value[-1])
 
 
+def named_padding(
+    name: str, filter: Sequence[int], stride: Sequence[int], dilation: Sequence[int]
+) -> tuple[list[int], list[int]]:
+    """For "same" or "valid": the padding on both sides, and what the bottom and the right need beyond it."""
+    if name not in ("same", "valid"):
+        raise InputError(f'the padding is {name!r}; it must be "same", "valid" or numbers')
+    if name == "same" and tuple(stride) != (1, 1):
+        raise InputError(f'padding="same" needs a stride of 1, not {list(stride)}')
+    totals = [step * (size - 1) if name == "same" else 0 for size, step in zip(filter, dilation, strict=False)]
+    return [total // 2 for total in totals], [total % 2 for total in totals]
+
+
 def conv2d(
     input: Tensor,
     weight: Tensor,

@@ -1,0 +1,253 @@
+"""Run by test_native.py. The native kernels are registered for the processor, and call back into this file."""
+
+import ctypes
+import math
+import shutil
+
+import pytest
+import torch
+from offering import DECLINED, FOR_NOW, TAKEN, TAKEN_BARE, Convolution
+from torch.nn import functional
+
+import foretune.torch as ft
+from foretune.torch import _extension, _fused
+
+NHWC = torch.channels_last
+POINTER, INT = ctypes.c_void_p, ctypes.c_int
+no_stream = ctypes.CFUNCTYPE(INT, INT, POINTER)(lambda gpu, stream: 0)
+
+
+def viewed(address, dtype, *sizes):
+    """The memory of a channels-last tensor."""
+    memory = (ctypes.c_char * (math.prod(sizes) * dtype.itemsize)).from_address(address)
+    flat = torch.frombuffer(memory, dtype=dtype)
+    return flat.view(sizes[0], *sizes[2:], sizes[1]).permute(0, 3, 1, 2) if len(sizes) == 4 else flat
+
+
+def compute(o, dtype, source, factor, result, bias, residual):
+    """conv2d's spec, in fp64."""
+    steps = (o.stride_h, o.stride_w), (o.pad_h, o.pad_w), (o.dilation_h, o.dilation_w), o.groups
+    sides = zip((o.h, o.w), (o.r, o.s), *steps[:3], strict=True)
+    output = (o.n, o.k, *((size + 2 * pad - gap * (taps - 1) - 1) // step + 1 for size, taps, step, pad, gap in sides))
+    input, weight = (o.n, o.c, o.h, o.w), (o.k, o.c // o.groups, o.r, o.s)
+    shapes = [(input, weight, output), (output, weight, input), (input, output, weight)][o.direction]
+    a, b = (viewed(address, dtype, *shape).double() for address, shape in zip((source, factor), shapes, strict=False))
+    exact = [
+        lambda: functional.conv2d(a, b, None, *steps),
+        lambda: torch.nn.grad.conv2d_input(input, b, a, *steps),
+        lambda: torch.nn.grad.conv2d_weight(a, weight, b, *steps),
+    ][o.direction]()
+    exact = exact + viewed(bias, dtype, shapes[2][1])[:, None, None] if bias else exact
+    exact = exact + viewed(residual, dtype, *shapes[2]) if residual else exact
+    viewed(result, dtype, *shapes[2]).copy_(list(_fused.ACTIVATIONS.values())[o.activation](exact))
+
+
+class Library:
+    def __init__(self):
+        self.reset()
+        offer = ctypes.CFUNCTYPE(INT, ctypes.POINTER(Convolution), INT, POINTER, POINTER)(self.offer)
+        self.functions = (offer, ctypes.CFUNCTYPE(ctypes.c_bool, ctypes.POINTER(POINTER))(self.launch), no_stream)
+
+    def reset(self):
+        self.answers, self.can_launch, self.launched, self.obstacles = [TAKEN] * 3, True, [], []
+
+    def offer(self, offered, gpu, stream, warning):
+        if offered[0].obstacle:
+            self.obstacles.append(offered[0].obstacle)
+            return DECLINED
+        self.taken = Convolution.from_buffer_copy(offered[0])
+        if self.answers[self.taken.direction] == TAKEN_BARE:
+            self.taken.activation = 0
+        return self.answers[self.taken.direction]
+
+    def launch(self, buffers):
+        if self.can_launch:
+            assert all(each % self.taken.alignment == 0 for each in buffers[:5] if each)
+            compute(self.taken, torch.bfloat16 if self.taken.is_bf16 else torch.float16, *buffers[:5])
+            self.launched.append(self.taken)
+        return self.can_launch
+
+
+@pytest.fixture(scope="module")
+def own_copies(tmp_path_factory):
+    """Of the native code, so that what serves a GPU is left alone."""
+    _extension.CONVOLUTION.is_built(waits=True)
+    return [ctypes.PyDLL(shutil.copy(_extension.CONVOLUTION.path, tmp_path_factory.mktemp("native")))]
+
+
+@pytest.fixture(scope="module")
+def connected(own_copies):
+    library = Library()
+    own_copies[0].foretune_connect((POINTER * 3)(*(ctypes.cast(each, POINTER) for each in library.functions)))
+    own_copies[0].foretune_take_convolutions(b"CPU")
+    own_copies[0].foretune_take_fused(b"CPU")
+    return library
+
+
+@pytest.fixture
+def library(connected, own_copies):
+    torch.manual_seed(0)
+    connected.reset()
+    own_copies[0].foretune_switch(True)
+    yield connected
+    own_copies[0].foretune_switch(False)
+
+
+def normal(*shape, dtype=torch.float16, layout=NHWC):
+    tensor = (torch.randn(*shape) / 2).to(dtype)
+    return tensor.contiguous(memory_format=layout) if len(shape) == 4 else tensor
+
+
+def close(actual, expected):
+    for own, plain in zip(actual, expected, strict=True):
+        assert own.shape == plain.shape and (own - plain).norm() <= 2 * torch.finfo(own.dtype).eps * plain.norm()
+
+
+def with_gradients(function, given, dtype=None):
+    given = [each.detach().to(dtype).requires_grad_() for each in given]
+    result = function(*given)
+    pull = torch.linspace(-1, 2, result.numel()).bfloat16().view(result.shape).to(result.dtype)
+    return result, *torch.autograd.grad(result, given, pull)
+
+
+CASES = {
+    "strided": (lambda *o: functional.conv2d(*o, (2, 1), (1, 2), (1, 2), 2), (2, 4, 7, 6), (6, 2, 3, 2), (6,)),
+    "same": (lambda *o: functional.conv2d(*o, padding="same"), (1, 3, 5, 4), (2, 3, 3, 3), (2,)),
+    "unbatched": (lambda *o: functional.conv2d(*o, [2]), (3, 5, 5), (2, 3, 2, 2), (2,)),
+    "pixel": (functional.conv2d, (3, 4, 1, 1), (2, 4, 1, 1), (2,)),
+    "transposed": (lambda *o: functional.conv_transpose2d(*o, (2, 3), 1, (1, 0), 2), (2, 4, 3, 4), (4, 3, 3, 2), (6,)),
+}
+
+
+@pytest.mark.parametrize("answers", ["TTT", "BBB", "TDT", "DTD", "NNT"])
+@pytest.mark.parametrize("name", CASES)
+def test_values_and_gradients_are_pytorchs_whoever_takes_each_pass(library, name, answers):
+    library.answers = [{"T": TAKEN, "B": TAKEN_BARE, "D": DECLINED, "N": FOR_NOW}[each] for each in answers]
+    function, *shapes = CASES[name]
+    given = [normal(*shape).to(memory_format=NHWC if len(shape) == 4 else torch.preserve_format) for shape in shapes]
+    given[1] = torch.empty_like(given[1], memory_format=NHWC).copy_(given[1])
+    actual = with_gradients(function, given)
+    close(actual, with_gradients(function, given, torch.float64))
+    assert sorted(each.direction for each in library.launched) == [i for i in range(3) if answers[i] in "TB"]
+    assert all(each.is_contiguous(memory_format=NHWC) for each in actual if each.dim() == 4)
+
+
+def test_tensors_are_copied_or_taken_as_they_lie(library):
+    x, weight, bias = normal(2, 8, 6, 6), normal(4, 8, 3, 3), normal(8)
+    shifted = x.new_empty(x.numel() + 2)[2:].view(2, 6, 6, 8).permute(0, 3, 1, 2).copy_(x)
+    for given in (
+        (shifted, weight, None),
+        (x[:, :, 1:], weight.contiguous(), bias[::2]),
+        (x.contiguous(), weight, None),
+    ):
+        close(
+            [functional.conv2d(*given)],
+            [functional.conv2d(*(each if each is None else each.double() for each in given))],
+        )
+    assert [each.alignment for each in library.launched] == [4, 16, 16]
+
+
+def test_what_the_library_cannot_run_is_pytorchs(library, own_copies):
+    x, weight = normal(2, 4, 5, 5), normal(4, 4, 3, 3)
+    functional.conv1d(x[:, :, 0], weight[:, :, 0])
+    functional.conv2d(x.float(), weight.float())
+    assert functional.conv2d(x.contiguous(), weight.contiguous()).is_contiguous()
+    with torch.backends.cudnn.flags(enabled=False):
+        functional.conv2d(x, weight)
+    assert functional.conv2d(x[:0], weight).shape == (0, 4, 3, 3)
+    assert library.obstacles == [1, 2, 3, 4, 5]
+    library.can_launch = False
+    close([functional.conv2d(x, weight)], [functional.conv2d(x.double(), weight.double())])
+    library.reset()
+    own_copies[0].foretune_switch(False)
+    with_gradients(functional.conv2d, (x, weight))
+    assert not library.launched and not library.obstacles
+
+
+@pytest.mark.parametrize(
+    "wrong",
+    [
+        lambda x, w: functional.conv2d(x, w[:, :3]),
+        lambda x, w: functional.conv2d(x, w, normal(3)),
+        lambda x, w: functional.conv2d(x, w, normal(4).float()),
+        lambda x, w: functional.conv2d(x, w.bfloat16()),
+        lambda x, w: functional.conv2d(x, w, dilation=3),
+        lambda x, w: functional.conv2d(x, w, stride=0),
+        lambda x, w: functional.conv2d(x, w, padding=-1),
+        lambda x, w: functional.conv2d(x, w[:3, :2], groups=2),
+        lambda x, w: functional.conv_transpose2d(x, w[:2]),
+        lambda x, w: torch.nn.grad.conv2d_input(x.shape, w, x[:, :2]),
+    ],
+)
+def test_wrong_arguments_raise_pytorchs_own_error(library, own_copies, wrong):
+    messages = []
+    for is_on in (True, False):
+        own_copies[0].foretune_switch(is_on)
+        with pytest.raises(RuntimeError) as raised:
+            wrong(normal(2, 4, 5, 5), normal(4, 4, 3, 3))
+        messages.append(str(raised.value))
+    assert messages[0] == messages[1] and not library.launched
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit")
+def test_every_way_into_pytorchs_convolution_arrives(library):
+    layer, x = torch.nn.Conv2d(4, 4, 3).to(memory_format=NHWC), normal(2, 4, 6, 6)
+    with torch.autocast("cpu", torch.bfloat16):
+        layer(x.float()).sum().backward()
+    assert [(each.direction, each.is_bf16) for each in library.launched] == [(0, 1), (2, 1)]
+    exact = torch.nn.Conv2d(4, 4, 3).double()
+    exact.load_state_dict(layer.half().state_dict())
+
+    def penalty(module, x):
+        (gradient,) = torch.autograd.grad(module(x := x.detach().requires_grad_()).square().sum(), x, create_graph=True)
+        return torch.autograd.grad(gradient.square().mean(), module.weight)[0]
+
+    for way in (
+        lambda module, x: torch.jit.script(module)(x),
+        lambda module, x: torch.jit.trace(module, x, check_trace=False)(x),
+        lambda module, x: torch.export.export(module, (x,)).module()(x),
+        lambda module, x: torch.compile(module, backend="aot_eager")(x),
+        lambda module, x: torch.func.jvp(module, (x,), (x,))[1],
+        lambda module, x: torch.func.vmap(module)(x[:, None])[:, 0],
+        penalty,
+    ):
+        library.reset()
+        close([way(layer, x)], [way(exact, x.double())])
+        assert library.launched
+    with torch.backends.cudnn.flags(enabled=True, deterministic=True):
+        layer(x)
+    assert [each.is_deterministic for each in library.launched[-2:]] == [0, 1]
+
+
+@pytest.mark.parametrize("answer", [TAKEN, TAKEN_BARE, DECLINED])
+@pytest.mark.parametrize("activation", _fused.ACTIVATIONS)
+def test_the_fused_operator_is_its_parts(library, answer, activation):
+    library.answers = [answer] * 3
+    x, weight, bias = normal(2, 4, 5, 5) * 4, normal(4, 4, 3, 3), normal(4)
+    for window in ([1, 1, 1, 1, 1, 1, 1], [1, 1, 1, 1, 1, 1, 1, 0, 0]):
+        for residual in (None, x, x.contiguous(), x[:, :, :1], x.float()):
+            for in_place in (False, True):
+                given = (x, weight, bias, residual, window, activation, in_place)
+                count, actual = len(library.launched), torch.ops.foretune.fused_conv2d(*given)
+                assert len(library.launched) - count == (answer != DECLINED)
+                torch.testing.assert_close(actual, _fused.unfused(*given), atol=0.02, rtol=0.005, check_stride=True)
+
+
+def test_the_fused_operator_follows_autocast_and_has_derivatives(library):
+    x, weight, rest = normal(2, 4, 5, 5), normal(4, 4, 3, 3), (None, None, [1] * 7, "silu", False)
+    with torch.autocast("cpu", torch.bfloat16):
+        assert torch.ops.foretune.fused_conv2d(x.float(), weight.float(), *rest).dtype == torch.bfloat16
+    assert [each.activation for each in library.launched] == [3]
+    given = [each.double().requires_grad_() for each in (x[:1], weight[:1])]
+    assert torch.autograd.gradcheck(lambda *o: torch.ops.foretune.fused_conv2d(*o, *rest), given, check_forward_ad=True)
+    torch.library.opcheck(torch.ops.foretune.fused_conv2d, (x, weight, *rest))
+
+
+@pytest.mark.skipif(not _extension.HAS_CUDA, reason="PyTorch was built without CUDA")
+def test_pytorch_accepts_the_kernels_for_cuda_and_traces_through_them(own_copies):
+    ft.enable(background=False)
+    assert ft.switch.take_fused() and torch._C._dispatch_has_kernel_for_dispatch_key("aten::_convolution", "CUDA")
+    with torch._subclasses.FakeTensorMode():
+        x = torch.empty(4, 4, 5, 5, dtype=torch.float16, device="cuda", memory_format=NHWC)
+        assert _fused.fused_conv2d(x, x, None, None, [1] * 7, "relu", False).shape == (4, 4, 3, 3)
+    ft.disable()
