@@ -16,9 +16,13 @@ struct Round {
   double within;
   std::size_t max_candidates;
   std::size_t repeats;
+  /// Also takes those that are at most this much slower than the best.
+  double within_us = 0;
 };
 
-constexpr std::array<Round, 3> rounds = {{{1.6, 256, 1}, {1.15, 48, 3}, {1.05, 12, 6}}};
+// One run in some dozens is delayed by about a microsecond, which is more than any factor allows a tiny kernel.
+constexpr double delay_us = 1.6;
+constexpr std::array<Round, 3> rounds = {{{1.6, 256, 1, delay_us}, {1.15, 48, 3}, {1.05, 12, 6}}};
 
 // The leader is timed throughout a round as a control. If its time drifts, clocks changed and the round is repeated.
 constexpr std::size_t control_runs = 3;
@@ -42,7 +46,7 @@ class Contest {
     std::sort(standing.begin(), standing.end());
     std::vector<std::size_t> runs;
     for (std::size_t rank = 0; rank < std::min(standing.size(), round.max_candidates); ++rank) {
-      if (standing[rank].first / standing[0].first <= round.within)
+      if (standing[rank].first <= std::max(standing[0].first * round.within, standing[0].first + round.within_us))
         runs.insert(runs.end(), round.repeats, standing[rank].second);
     }
     random_.shuffle(runs);
