@@ -79,12 +79,8 @@ void print_as_json(const Spec& spec, const BenchReport& report) {
 }  // namespace
 
 const std::pair<const std::string, RaceResult::PeerTime>* BenchCase::peer() const {
-  const std::pair<const std::string, RaceResult::PeerTime>* fastest = nullptr;
-  for (const auto& each : result.peers) {
-    const auto rank = [](const RaceResult::PeerTime& peer) { return std::pair(!peer.counts, peer.time_us); };
-    if (fastest == nullptr || rank(each.second) < rank(fastest->second)) fastest = &each;
-  }
-  return fastest;
+  const auto rank = [](const auto& each) { return std::pair(!each.second.counts, each.second.time_us); };
+  return result.peers.empty() ? nullptr : &*std::ranges::min_element(result.peers, {}, rank);
 }
 
 void print_report(const Spec& spec, const BenchReport& report, bool as_json) {

@@ -7,6 +7,8 @@
 
 namespace foretune {
 
+inline constexpr double default_holdout = 0.2;
+
 /// Where a group of problems falls in [0, 1). It comes from the problem alone, never from a seed.
 double split_position(std::uint64_t group);
 

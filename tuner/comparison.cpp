@@ -35,8 +35,7 @@ Mark mark(const Table& table, const std::vector<Timing>& timings, std::uint32_t 
   result.parameter_accuracy = applicable == 0 ? 1 : static_cast<double>(right) / static_cast<double>(applicable);
   if (timings.empty()) return result;
   const auto position = table.find(choice);
-  const auto slowest = std::max_element(timings.begin(), timings.end(),
-                                        [](const Timing& a, const Timing& b) { return a.time_us < b.time_us; });
+  const auto slowest = std::ranges::max_element(timings, {}, &Timing::time_us);
   result.share = double{fastest(timings).time_us} /
                  (position ? time_of(timings, *position) : std::nullopt).value_or(slowest->time_us);
   return result;

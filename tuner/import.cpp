@@ -1,7 +1,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <filesystem>
 
 #include "datasets/exchange/formats.hpp"
 #include "datasets/exchange/storing.hpp"
@@ -83,11 +82,8 @@ void add_notes(const StoredTable& table, std::set<std::string>& notes) {
 ImportResult import_files(const ImportOptions& options, const Monitor& monitor) {
   check_options(options);
   Imported imported = read_files(options, options.kernel);
-  // A new database is made in memory first, so that a table which is refused leaves no file.
-  const bool is_new = !std::filesystem::exists(options.db);
-  Store store = is_new ? Store::in_memory() : Store::write(options.db);
-  const std::vector<StoredTable> stored = store_or_refuse(imported, store);
-  if (is_new) save_new(store, options.db);
+  std::vector<StoredTable> stored;
+  add_to_database(options.db, [&](Store& store) { stored = store_or_refuse(imported, store); });
   for (const StoredTable& table : stored) add_notes(table, imported.notes);
   for (const std::string& text : imported.notes) monitor.note(text);
 

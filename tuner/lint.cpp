@@ -91,7 +91,7 @@ Survey survey_of(const Kernel& kernel, const Device& device, std::span<const Lis
   if (surveyed < problems.size())
     survey.warnings.push_back(
         fmt::format("the space is so large that only {} of {} problems were surveyed", surveyed, problems.size()));
-  std::sort(survey.valid_counts.begin(), survey.valid_counts.end());
+  std::ranges::sort(survey.valid_counts);
   for (std::size_t i = 0; i < spec.parameters.size(); ++i) {
     for (std::size_t value = 0; value < spec.parameters[i].values.size(); ++value) {
       if (!used[i][value])

@@ -13,11 +13,8 @@ Document merge_files(const MergeOptions& options, const Monitor& monitor) {
   for (const std::string& file : options.files) {
     if (!std::filesystem::equivalent(file, options.db, ignored)) files.emplace_back(file);
   }
-  // A new database is made in memory first, so that inputs which are refused leave no file.
-  const bool is_new = !std::filesystem::exists(options.db);
-  Store target = is_new ? Store::in_memory() : Store::write(options.db);
-  const MergeCount count = merge(files, target);
-  if (is_new) save_new(target, options.db);
+  MergeCount count;
+  add_to_database(options.db, [&](Store& store) { count = merge(files, store); });
   if (count.conflicts > 0) {
     monitor.note(fmt::format("{} measurements conflict with others, and one of each is kept. The first is {}",
                              count.conflicts, count.conflict));

@@ -23,7 +23,6 @@ constexpr int contender_rounds = 3;
 // On a GPU, complete sweeps of other problems tell how good the result is.
 constexpr double part_for_examination = 0.15;
 
-constexpr double default_holdout = 0.2;
 constexpr std::size_t widest_beam = 100;
 constexpr std::size_t min_contenders = 3;
 constexpr std::size_t max_contenders = 20;

@@ -1,8 +1,8 @@
 #include <fmt/format.h>
 
 #include <filesystem>
-
 #include <optional>
+
 #include "kernels/installed_models.hpp"
 #include "tuner/installation.hpp"
 #include "tuner/output_file.hpp"

@@ -3,8 +3,6 @@
 
 #include <set>
 
-#include <unordered_map>
-
 #include "cli/command_line.hpp"
 #include "cli/console.hpp"
 #include "datasets/shipped.hpp"

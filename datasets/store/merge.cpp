@@ -195,14 +195,18 @@ MergeCount merge(std::span<const std::filesystem::path> files, Store& into) {
   });
 }
 
-void save_new(const Store& store, const std::filesystem::path& file) {
+void add_to_database(const std::filesystem::path& file, const std::function<void(Store&)>& add) {
+  const bool is_new = !std::filesystem::exists(file);
+  Store store = is_new ? Store::in_memory() : Store::write(file);
+  add(store);
+  if (!is_new) return;
   const std::string partial = concat(file.string(), ".new-", std::random_device{}());
   publish_file(partial, store.database().image());
   std::error_code error;
   std::filesystem::create_hard_link(partial, file, error);  // unlike a rename, this never replaces a file
   std::filesystem::remove(partial);
   if (!error) return;
-  Store other = Store::write(file);
+  Store other = Store::write(file);  // it has appeared meanwhile
   merge(store, other);
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <span>
 
 #include "datasets/store/store.hpp"
@@ -24,7 +25,7 @@ MergeCount merge(const Store& from, const std::vector<Series>& series, Store& in
 /// All of the files or none, with one open at a time.
 MergeCount merge(std::span<const std::filesystem::path> files, Store& into);
 
-/// Saves a database that was made in memory. If the file has appeared meanwhile, it is merged into that.
-void save_new(const Store& store, const std::filesystem::path& file);
+/// Lets `add` write to a database. A new one is made in memory first, so that input which is refused leaves no file.
+void add_to_database(const std::filesystem::path& file, const std::function<void(Store&)>& add);
 
 }  // namespace foretune

@@ -85,8 +85,7 @@ std::vector<Quantity> all_quantities(const Table& table) {
 std::vector<Importance> rank_parameters(const Table& table) {
   std::vector<Importance> ranked;
   for (std::size_t i = 0; i < table.spec->parameters.size(); ++i) ranked.push_back(importance_of(table, i));
-  std::stable_sort(ranked.begin(), ranked.end(),
-                   [](const Importance& a, const Importance& b) { return a.loss > b.loss; });
+  std::ranges::stable_sort(ranked, std::greater<>(), &Importance::loss);
   return ranked;
 }
 

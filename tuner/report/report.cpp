@@ -86,8 +86,7 @@ Html winners_map(const Table& table, std::size_t parameter, const std::vector<Qu
   std::vector<ChartSeries> series;
   series.reserve(by_value.size());
   for (auto& entry : by_value) series.push_back(std::move(entry.second));
-  std::stable_sort(series.begin(), series.end(),
-                   [](const auto& a, const auto& b) { return a.points.size() > b.points.size(); });
+  std::ranges::stable_sort(series, std::greater<>(), [](const ChartSeries& each) { return each.points.size(); });
   for (; series.size() > chart_colours; series.pop_back()) {
     ChartSeries& rest = series[chart_colours - 1];
     rest.name = "others";

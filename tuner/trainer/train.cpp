@@ -15,8 +15,6 @@
 namespace foretune::tuner {
 namespace {
 
-constexpr double default_holdout = 0.2;
-
 // The shipped measurements are of several devices, each of which has a model of its own.
 TableSelection selection_to_learn(const Target& target, const TrainOptions& options) {
   TableSelection selection = selection_of(options.device, options.cache);
@@ -27,8 +25,7 @@ TableSelection selection_to_learn(const Target& target, const TrainOptions& opti
 }
 
 std::vector<std::size_t> sweeps_to_learn(const Table& table, const TrainOptions& options) {
-  const bool has_tests =
-      std::any_of(table.sweeps.begin(), table.sweeps.end(), [](const Sweep& sweep) { return sweep.is_test; });
+  const bool has_tests = std::ranges::any_of(table.sweeps, &Sweep::is_test);
   const double holdout = options.learn.holdout.value_or(has_tests ? 0 : default_holdout);
   std::vector<std::size_t> chosen = training_sweeps(table, holdout);
   if (chosen.empty() && !options.learn.holdout) chosen = training_sweeps(table, 0);
