@@ -90,7 +90,9 @@ def test_a_wrong_keyword_is_named(options, cause, tmp_path):
     assert not (tmp_path / "a.db").exists()
 
 
-def test_ctrl_c_loses_nothing_and_blames_no_candidate(library, tmp_path):
+def test_ctrl_c_loses_nothing_and_blames_no_candidate(library, tmp_path, request):
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job ignores it
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     calls = []
 
     def time_us(candidate):
