@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 
 #include "predictor/choice_details.hpp"
 
@@ -18,6 +19,15 @@ Evaluator Appraiser::evaluator_at(const Problem& problem) const {
   Evaluator evaluator = evaluator_;
   evaluator.set_problem(problem);
   return evaluator;
+}
+
+void Appraiser::sort_by_score(std::vector<Ranked>& ranked, const Evaluator& evaluator) const {
+  NativeNetwork network;
+  network.use(predictor_.model().weights);
+  Ranking ranking;
+  ranking.set_problem(featurizer_, evaluator);
+  ranking.score(ranked, true, network, 0);
+  sort_best_first(ranked);
 }
 
 std::optional<Rivalry> Appraiser::rivalry(const Problem& problem, const Choice& choice) const {
@@ -38,13 +48,7 @@ std::vector<Configuration> Appraiser::runners_up(const Problem& problem, const C
     if (each.configuration == chosen || wanted(each.configuration)) ranked.push_back({&each});
   }
   if (ranked.size() < 2 || !predictor_.model().search.use_scorer) return {};
-  Evaluator evaluator = evaluator_at(problem);
-  NativeNetwork network;
-  network.use(predictor_.model().weights);
-  Ranking ranking;
-  ranking.set_problem(featurizer_, evaluator);
-  ranking.score(ranked, true, network, 0);
-  sort_best_first(ranked);
+  sort_by_score(ranked, evaluator_at(problem));
 
   const auto own =
       std::ranges::find_if(ranked, [&](const Ranked& each) { return each.candidate->configuration == chosen; });
@@ -54,6 +58,22 @@ std::vector<Configuration> Appraiser::runners_up(const Problem& problem, const C
       others.push_back(each->candidate->configuration);
   }
   return others;
+}
+
+std::vector<std::size_t> Appraiser::order(const Record& problem, const std::vector<Record>& candidates) const {
+  Evaluator evaluator = evaluator_at(bind_problem(*predictor_.model().spec, problem));
+  std::vector<Ranked> ranked;
+  std::map<const ListedConfiguration*, std::size_t> positions;
+  for (std::size_t i = 0; i < candidates.size(); ++i) {
+    const Configuration wanted = evaluator.bind(candidates[i]).value_or(Configuration{});
+    const auto found = std::ranges::lower_bound(listed_, wanted, {}, &ListedConfiguration::configuration);
+    if (found != listed_.end() && found->configuration == wanted && positions.emplace(&*found, i).second)
+      ranked.push_back({&*found});
+  }
+  sort_by_score(ranked, evaluator);
+  std::vector<std::size_t> order(ranked.size());
+  std::ranges::transform(ranked, order.begin(), [&](const Ranked& each) { return positions.at(each.candidate); });
+  return order;
 }
 
 }  // namespace foretune

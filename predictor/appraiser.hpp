@@ -7,6 +7,7 @@
 
 #include "foretune/predictor.hpp"
 #include "predictor/model.hpp"
+#include "predictor/network/ranking.hpp"
 
 namespace foretune {
 
@@ -28,8 +29,11 @@ class Appraiser {
   /// choice's speed, best first. Some may still break a rule.
   std::vector<Configuration> runners_up(const Problem& problem, const Choice& choice, double min_share,
                                         const std::function<bool(const Configuration&)>& wanted) const;
+  /// The positions of the candidates, best first by the scorer, without those that the model does not list.
+  std::vector<std::size_t> order(const Record& problem, const std::vector<Record>& candidates) const;
 
  private:
+  void sort_by_score(std::vector<Ranked>& ranked, const Evaluator& evaluator) const;
   Evaluator evaluator_at(const Problem& problem) const;
 
   Predictor predictor_;

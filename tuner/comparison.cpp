@@ -14,8 +14,10 @@
 namespace foretune::tuner {
 namespace {
 
-// How deep to look for a choice that an imported table has a time for.
-constexpr std::size_t imported_depth = 4096;
+// How deep the decoder looks for a choice that an imported table has a time for, if no scorer takes over, and if one
+// does.
+constexpr std::size_t decoder_depth = 4096;
+constexpr std::size_t depth_before_scorer = 64;
 constexpr std::size_t min_baseline_problems = 20;
 
 struct Mark {
@@ -23,6 +25,11 @@ struct Mark {
   bool is_exact = false;
   double parameter_accuracy = 0;
 };
+
+std::optional<float> time_in(const Table& table, const std::vector<Timing>& timings, const Configuration& choice) {
+  const auto position = table.find(choice);
+  return position ? time_of(timings, *position) : std::nullopt;
+}
 
 // `choice` is empty if there was none. That, or one with no time, scores as the slowest.
 Mark mark(const Table& table, const std::vector<Timing>& timings, std::uint32_t winner, const Configuration& choice) {
@@ -34,10 +41,8 @@ Mark mark(const Table& table, const std::vector<Timing>& timings, std::uint32_t 
   const auto applicable = std::count_if(best.begin(), best.end(), [](std::uint16_t value) { return value != absent; });
   result.parameter_accuracy = applicable == 0 ? 1 : static_cast<double>(right) / static_cast<double>(applicable);
   if (timings.empty()) return result;
-  const auto position = table.find(choice);
   const auto slowest = std::ranges::max_element(timings, {}, &Timing::time_us);
-  result.share = double{fastest(timings).time_us} /
-                 (position ? time_of(timings, *position) : std::nullopt).value_or(slowest->time_us);
+  result.share = double{fastest(timings).time_us} / time_in(table, timings, choice).value_or(slowest->time_us);
   return result;
 }
 
@@ -82,17 +87,32 @@ std::vector<Configuration> choices(const Predictor& predictor, const Problem& pr
 }
 
 // An imported table says nothing of why a time is missing, so the choice is among the configurations that have one.
-template <typename HasTime>
-std::vector<Configuration> timed_choices(const Predictor& predictor, const Problem& problem,
-                                         const PredictOptions& options, Evaluator& evaluator, HasTime has_time) {
+// In a sparse table the beam seldom holds one, and the scorer then ranks just those.
+std::vector<Configuration> timed_choices(const Table& table, const Sweep& sweep, const Predictor& predictor,
+                                         const Appraiser& appraiser, const PredictOptions& options,
+                                         Evaluator& evaluator) {
+  const bool has_scorer = predictor.model().search.use_scorer;
+  std::vector<Configuration> all;
+  bool is_everything = false;
   for (PredictOptions deeper = options;; deeper.top *= 8) {
-    std::vector<Configuration> all = choices(predictor, problem, deeper, evaluator);
-    const bool is_everything = all.size() < deeper.top || deeper.top >= imported_depth;
-    std::erase_if(all, [&](const Configuration& choice) { return !has_time(choice); });
-    if (all.size() < options.top && !is_everything) continue;
-    all.resize(std::clamp<std::size_t>(all.size(), 1, options.top));
-    return all;
+    all = choices(predictor, sweep.problem, deeper, evaluator);
+    is_everything = all.size() < deeper.top;
+    std::erase_if(all, [&](const Configuration& choice) { return !time_in(table, sweep.timings, choice); });
+    if (all.size() >= options.top || is_everything || deeper.top >= (has_scorer ? depth_before_scorer : decoder_depth))
+      break;
   }
+  if (all.size() < options.top && !is_everything && has_scorer) {
+    std::vector<Record> timed;
+    timed.reserve(sweep.timings.size());
+    for (const Timing& timing : sweep.timings)
+      timed.push_back(to_record(*table.spec, table.configurations[timing.configuration]));
+    for (const std::size_t i : appraiser.order(to_record(*table.spec, sweep.problem), timed)) {
+      const Configuration& choice = table.configurations[sweep.timings[i].configuration];
+      if (all.size() < options.top && std::ranges::count(all, choice) == 0) all.push_back(choice);
+    }
+  }
+  all.resize(std::clamp<std::size_t>(all.size(), 1, options.top));
+  return all;
 }
 
 std::optional<Calibration> calibration_of(std::vector<ComparedCase> cases) {
@@ -114,9 +134,9 @@ std::optional<Calibration> calibration_of(std::vector<ComparedCase> cases) {
 }
 
 std::optional<VendorScore> vendor_score(const Table& table, const std::vector<std::size_t>& scored,
-                                        const std::vector<Predictor>& predictors, const CompareResult& comparison) {
+                                        const std::vector<Predictor>& predictors,
+                                        const std::vector<Appraiser>& appraisers, const CompareResult& comparison) {
   if (table.vendor.empty()) return std::nullopt;
-  const std::vector<Appraiser> appraisers(predictors.begin(), predictors.end());
   std::size_t left = 0;
   std::vector<double> picked;
   std::vector<double> own;
@@ -178,6 +198,7 @@ CompareResult score_sweeps(const Table& table, const std::vector<std::size_t>& s
   const Spec& spec = *table.spec;
   const std::vector<std::size_t> pool = baseline_pool(table, predictors);
   const Baselines baselines(table, pool);
+  const std::vector<Appraiser> appraisers(predictors.begin(), predictors.end());
   CompareResult comparison{spec.name, names_of(table.devices)};
   const NamedObjective objective = table.objective();
   if (!objective.is_time())
@@ -196,9 +217,6 @@ CompareResult score_sweeps(const Table& table, const std::vector<std::size_t>& s
       evaluator.set_configuration(table.configurations[position]);
       return evaluator.broken_rule() == nullptr;
     };
-    const auto has_time = [&](const Configuration& choice) {
-      return table.find(choice) && usable(*table.find(choice));
-    };
     const auto mark_choice = [&](const Configuration& choice) {
       return mark(table, sweep.timings, sweep.winner, choice);
     };
@@ -208,9 +226,10 @@ CompareResult score_sweeps(const Table& table, const std::vector<std::size_t>& s
 
     const bool is_imported = table.series[sweep.device].source_hash.empty() && !sweep.timings.empty();
     const Predictor& predictor = predictors[sweep.device];
-    const auto ranked = is_imported ? timed_choices(predictor, sweep.problem, options, evaluator, has_time)
-                                    : choices(predictor, sweep.problem, options, evaluator);
-    if (!sweep.timings.empty() && !has_time(ranked.front())) ++comparison.failed_choices;
+    const auto ranked = is_imported
+                            ? timed_choices(table, sweep, predictor, appraisers[sweep.device], options, evaluator)
+                            : choices(predictor, sweep.problem, options, evaluator);
+    if (!sweep.timings.empty() && !time_in(table, sweep.timings, ranked.front())) ++comparison.failed_choices;
     model.push_back(mark_choice(ranked.front()));
     best_of_top.push_back(model.back());
     for (const Configuration& choice : ranked) {
@@ -241,7 +260,7 @@ CompareResult score_sweeps(const Table& table, const std::vector<std::size_t>& s
   if (!pool.empty())
     std::tie(comparison.best_fixed, comparison.nearest) = std::pair(score_of(best_fixed), score_of(nearest));
   if (!remeasured.empty()) comparison.remeasured = score_of(remeasured);
-  comparison.vendor = vendor_score(table, scored, predictors, comparison);
+  comparison.vendor = vendor_score(table, scored, predictors, appraisers, comparison);
   comparison.expected = calibration_of(comparison.cases);
   return comparison;
 }
