@@ -19,7 +19,7 @@ Record problem_of(const Document& cache) {
   Record problem;
   for (const Document& each : size->is(Type::array) ? size->items() : Document::Array{*size}) {
     if (problem.size() == 3) throw InputError("problem_size has more than three dimensions");
-    problem.push_back({concat("size_", "xyz"[problem.size()]), value_of_json(each)});
+    problem.push_back({concat("size_", "xyz"[problem.size()]), number_or_value(each)});
   }
   return problem;
 }
@@ -82,7 +82,7 @@ void import_kernel_tuner(const InputFile& source, Imported& into) {
     Record configuration;
     for (const Document& name : names) {
       if (const Document* value = entry.is(Type::table) ? entry.find(name.text()) : nullptr)
-        configuration.push_back({name.text(), value_of_json(*value)});
+        configuration.push_back({name.text(), number_or_value(*value)});
     }
     if (configuration.size() != names.size() || names.empty()) {
       into.leave("the entry lacks a parameter", concat(source.origin, ": ", quote(key)));

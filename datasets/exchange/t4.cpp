@@ -77,7 +77,7 @@ Reading reading_in(const Document& metadata, const std::string& name, std::strin
 }
 
 Measurement measurement_of(const Document& result, const Document* objective, bool is_time) {
-  const std::string invalidity = lowercase(text_member(result, "invalidity"));
+  const std::string invalidity = lowercase(trim(text_member(result, "invalidity")));
   const auto* const known = std::ranges::find(invalidities, invalidity, [](const auto& each) { return each.first; });
   if (!invalidity.empty() && invalidity != "correct")
     return {known == invalidities.end() ? Outcome::failed : known->second, 0, 0, invalidity};
@@ -99,12 +99,8 @@ Measurement measurement_of(const Document& result, const Document* objective, bo
 Record members_of(const Document* table, bool has_numbers_as_text) {
   Record record;
   if (table == nullptr || !table->is(Type::table)) return record;
-  for (const auto& [name, member] : table->members()) {
-    const Value value = value_of_json(member);
-    const Value number = has_numbers_as_text && value.kind() == Kind::word ? Value::parse(value.word()) : value;
-    const bool is_plain = number.text() == value.text() || value.text().find('.') != std::string::npos;
-    record.push_back({name, is_plain ? number : value});
-  }
+  for (const auto& [name, member] : table->members())
+    record.push_back({name, has_numbers_as_text ? number_or_value(member) : value_of_json(member)});
   return record;
 }
 
@@ -154,11 +150,13 @@ void import_t4(const InputFile& source, Imported& into) {
     if (unit.empty() || (objective == nullptr && meaning_of(name).measure != Measure::time))
       unit = usual_unit.value_or("");
     if (!readings.contains(unit)) readings[unit] = reading_in(metadata, name, unit, into.options);
+    const Measurement measurement = measurement_of(result, objective, readings[unit].objective.is_time());
+    if (measurement.outcome == Outcome::failed && !measurement.detail.empty())
+      into.notes.insert(concat("T4 has no invalidity ", quote(measurement.detail), ", so it is taken as a failed run"));
     Record problem = members_of(member_of(&result, "problem"), false);
     move_to_problem(into.options, configurations[i], problem);
     into.table(kernel.empty() ? stem_of(source.origin) : kernel, device_of(result, metadata))
-        .add(std::move(problem), std::move(configurations[i]),
-             measurement_of(result, objective, readings[unit].objective.is_time()), readings[unit],
+        .add(std::move(problem), std::move(configurations[i]), measurement, readings[unit],
              flag_of(result, "complete").value_or(is_whole) ? Coverage::whole : Coverage::partial,
              flag_of(result, "test").value_or(false));
   }

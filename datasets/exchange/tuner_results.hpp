@@ -7,6 +7,8 @@ namespace foretune {
 
 /// Anything but a number or a text becomes its JSON, as a word.
 Value value_of_json(const Document& document);
+/// The same, but a text such as "16" or "0.500000" is a number. "007" stays a word.
+Value number_or_value(const Document& document);
 /// A table's member in any letter case, or null.
 const Document* member_of(const Document* table, std::string_view name);
 /// A table's member if it is a text, and else nothing.

@@ -94,6 +94,23 @@ TEST_CASE("KTT's T4 gives its unit, its device and its failures") {
   CHECK(select_from(Store::read(folder / "a.db"), "max(is_test)") == Words{"0"});
 }
 
+TEST_CASE("a T4 result with an unknown invalidity is a failure, and import says so") {
+  const Folder folder;
+  const std::string text = R"({"metadata": {"device": "Tesla T4", "timeunit": "ms"}, "results": [
+      {"configuration": {"W": 1}, "invalidity": " correct ", "times": {"runtimes": [2]}},
+      {"configuration": {"W": 2}, "invalidity": "broken", "times": {"runtimes": [1]}}]})";
+  CHECK_THAT(run({"import", folder.write("k.json", text), "--db", folder / "a.db"}).err, contains("'broken'"));
+  CHECK(everything_in(folder / "a.db") == Words{R"(k Tesla T4 {}{"W":1} 2000)", R"(k Tesla T4 {}{"W":2} failed)"});
+}
+
+TEST_CASE("numbers that a Kernel Tuner cache holds as text are numbers") {
+  const Folder folder;
+  const std::string text = R"({"device_name": "Tesla T4", "problem_size": ["64"], "tune_params_keys": ["W", "TAG"],
+      "cache": {"16,007": {"W": "16", "TAG": "007", "time": 2}}})";
+  json_of({"import", folder.write("k.json", text), "--db", folder / "a.db"});
+  CHECK(everything_in(folder / "a.db") == Words{R"(k Tesla T4 {"size_x":64}{"TAG":"007","W":16} 2000)"});
+}
+
 TEST_CASE("a Kernel Tuner cache is exhaustive only if it covers its space, and has its own objective") {
   const auto completeness = [](const std::vector<std::pair<int, int>>& tried) {
     const Folder folder;
