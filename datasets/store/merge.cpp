@@ -9,7 +9,6 @@
 #include "datasets/store/combining.hpp"
 #include "datasets/store/vendor_times.hpp"
 #include "foretune/error.hpp"
-#include "predictor/base/files.hpp"
 #include "predictor/base/text.hpp"
 
 namespace foretune {
@@ -196,18 +195,25 @@ MergeCount merge(std::span<const std::filesystem::path> files, Store& into) {
 }
 
 void add_to_database(const std::filesystem::path& file, const std::function<void(Store&)>& add) {
-  const bool is_new = !std::filesystem::exists(file);
-  Store store = is_new ? Store::in_memory() : Store::write(file);
-  add(store);
-  if (!is_new) return;
+  const auto add_to = [&](const std::filesystem::path& path) {
+    Store store = Store::write(path, file.string());
+    add(store);
+  };
+  if (std::filesystem::exists(file)) return add_to(file);
   const std::string partial = concat(file.string(), ".new-", std::random_device{}());
-  publish_file(partial, store.database().image());
   std::error_code error;
-  std::filesystem::create_hard_link(partial, file, error);  // unlike a rename, this never replaces a file
+  try {
+    add_to(partial);
+    std::filesystem::create_hard_link(partial, file, error);  // unlike a rename, this never replaces a file
+    if (error) {
+      Store other = Store::write(file);  // it has appeared meanwhile
+      merge(Store::read(partial), other);
+    }
+  } catch (...) {
+    std::filesystem::remove(partial, error);
+    throw;
+  }
   std::filesystem::remove(partial);
-  if (!error) return;
-  Store other = Store::write(file);  // it has appeared meanwhile
-  merge(store, other);
 }
 
 }  // namespace foretune

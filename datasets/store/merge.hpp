@@ -25,7 +25,7 @@ MergeCount merge(const Store& from, const std::vector<Series>& series, Store& in
 /// All of the files or none, with one open at a time.
 MergeCount merge(std::span<const std::filesystem::path> files, Store& into);
 
-/// Lets `add` write to a database. A new one is made in memory first, so that input which is refused leaves no file.
+/// Lets `add` write to a database. A new one is made under another name, so that refused input leaves no file.
 void add_to_database(const std::filesystem::path& file, const std::function<void(Store&)>& add);
 
 }  // namespace foretune

@@ -48,7 +48,8 @@ Cell Row::cell(int column) const {
 void Database::Close::operator()(sqlite3* connection) const { sqlite3_close_v2(connection); }
 void Database::Close::operator()(sqlite3_stmt* statement) const { sqlite3_finalize(statement); }
 
-Database::Database(const std::filesystem::path& path, Access access) : origin_(path.string()) {
+Database::Database(const std::filesystem::path& path, Access access, const std::string& origin)
+    : origin_(origin.empty() ? path.string() : origin) {
   // Readers open for writing too where they may, because only then can SQLite undo a killed writer's transaction.
   // The absolute path keeps names such as ":memory:" and "file:x" from meaning anything but a file.
   open(std::filesystem::absolute(path),

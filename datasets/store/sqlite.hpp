@@ -46,7 +46,8 @@ class Database {
   /// `foreign` reads another program's database, and leaves it and its log as they are.
   enum class Access : std::uint8_t { read, write, foreign };
 
-  Database(const std::filesystem::path& path, Access access);
+  /// Messages call it `origin`, if that is given.
+  Database(const std::filesystem::path& path, Access access, const std::string& origin = {});
   /// In memory, starting from the bytes of a database file, if any.
   Database(std::string_view image, std::string origin);
 

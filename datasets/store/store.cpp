@@ -42,10 +42,10 @@ Store Store::read(const std::filesystem::path& path) {
   return store;
 }
 
-Store Store::write(const std::filesystem::path& path) {
+Store Store::write(const std::filesystem::path& path, const std::string& origin) {
   if (is_archive(path))
     throw InputError(path.string() + ": an archive cannot be changed; merge it into a database first");
-  return {Database(path, Database::Access::write), Database::Access::write};
+  return {Database(path, Database::Access::write, origin), Database::Access::write};
 }
 
 Store Store::in_memory() { return {Database("", "the database in memory"), Database::Access::write}; }

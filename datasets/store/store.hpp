@@ -64,8 +64,8 @@ class Store {
  public:
   /// A database, or an archive of one.
   static Store read(const std::filesystem::path& path);
-  /// A database, which is created if it is missing.
-  static Store write(const std::filesystem::path& path);
+  /// A database, which is created if it is missing. Messages call it `origin`, if that is given.
+  static Store write(const std::filesystem::path& path, const std::string& origin = {});
   static Store in_memory();
 
   const std::string& origin() const { return database_.origin(); }

@@ -14,7 +14,8 @@ TEST_CASE("merge refuses to mix winners with times") {
   json_of(tables.command("n,block\n5,8\n6,9\n", {}, "b.db"));
   CHECK_THAT(complaint_of({"merge", folder / "a.db", folder / "b.db", "--db", folder / "c.db"}),
              contains("cannot be mixed"));
-  CHECK_FALSE(std::filesystem::exists(folder / "c.db"));
+  for (const auto& entry : std::filesystem::directory_iterator(folder / "."))
+    CHECK_FALSE(entry.path().filename().string().starts_with("c.db"));
   CHECK_THAT(complaint_of({"merge", folder / "b.db", "--db", folder / "a.db"}), contains("cannot be mixed"));
   CHECK(rows_in(folder / "a.db").size() == 2);
 }
