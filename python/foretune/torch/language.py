@@ -48,7 +48,10 @@ def _launch_top(outputs: Any, logits: Tensor, n: int, log: bool, scores: Tensor 
 
 
 _softmax_topn = operator(
-    "softmax_topn(Tensor logits, int n, bool log, Tensor? scores) -> (Tensor, Tensor)", _allocate_top, _launch_top
+    "softmax_topn(Tensor logits, int n, bool log, Tensor? scores) -> (Tensor, Tensor)",
+    _allocate_top,
+    _launch_top,
+    repeats=True,
 )
 
 
@@ -102,6 +105,7 @@ _few_hot = operator(
     "few_hot(Tensor table, Tensor offsets, Tensor indices, Tensor? weights, float zipf) -> Tensor",
     _allocate_bags,
     _launch_bags,
+    repeats=True,
 )
 
 

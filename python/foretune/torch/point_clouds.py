@@ -79,7 +79,9 @@ def _launch(output: Tensor, input: Tensor, weight: Tensor, number: int) -> None:
     )
 
 
-_sparse_conv3d = operator("sparse_conv3d(Tensor input, Tensor weight, int map) -> Tensor", _allocate, _launch)
+_sparse_conv3d = operator(
+    "sparse_conv3d(Tensor input, Tensor weight, int map) -> Tensor", _allocate, _launch, repeats=True
+)
 
 
 def sparse_conv3d(input: Tensor, weight: Tensor, neighbours: NeighbourMap) -> Tensor:
