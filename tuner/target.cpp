@@ -11,7 +11,6 @@
 #include "datasets/text/compression.hpp"
 #include "kernels/hooks.hpp"
 #include "kernels/launch/driver.hpp"
-#include "kernels/peer.hpp"
 #include "predictor/base/text.hpp"
 
 namespace foretune::tuner {
@@ -136,10 +135,9 @@ std::vector<ListedProblem> Target::problems_or_tests(const Spec& spec, const Pro
 
 std::unique_ptr<Backend> Target::backend(const BackendOptions& options, const std::string& device) const {
   if (!options.replay.empty()) return replay_backend(options.replay, name, kernel, selection_of(device, options.cache));
-  RigSettings settings = rig_settings(options);
-  settings.times_vendor = is_builtin && has_vendor(name) && !options.no_vendor;
-  auto opened = options.launcher ? caller_backend(kernel ? *kernel : runnable(), *options.launcher, settings, device)
-                                 : gpu_backend(runnable(), settings, build_settings(options));
+  auto opened = options.launcher
+                    ? caller_backend(kernel ? *kernel : runnable(), *options.launcher, rig_settings(options), device)
+                    : gpu_backend(runnable(), rig_settings(options), build_settings(options));
   const Device& here = opened->identity().device;
   if (!device.empty() && !here.answers_to(device) && !Device::named(device).same_hardware(here))
     throw InputError(fmt::format("--device is {}, but the GPU here is {}", device, here.name));

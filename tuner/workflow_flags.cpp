@@ -20,8 +20,7 @@ Flags measuring_flags(CollectOptions& o) {
   return Flags{problems_flag(o.problems), samples_flag(o.samples), seed_flag(o.seed), device_flag(o.device), replay_flag(o.backend),
                {"--devices", &o.devices, "0,1,2", "The GPUs that share the work, or 'all'"},
                {"--budget", &o.budget, "TIME", "Start no sweep after this long, such as 90s or 5m"},
-               {"--measurements", &o.measurements, "N", "Start no sweep after this many measurements"},
-               {"--no-vendor", &o.backend.no_vendor, "", "Do not time cuDNN beside conv2d"}} +
+               {"--measurements", &o.measurements, "N", "Start no sweep after this many measurements"}} +
          timing_flags(o.backend) + compiling_flags(o.backend);
 }
 

@@ -241,22 +241,4 @@ Peers conv2d_peers(const PeerInputs& inputs) {
 
 const bool has_conv2d_peers = register_peers("conv2d", conv2d_peers);
 
-// PyTorch gives cuDNN the bare convolution, and applies the epilogue in passes of its own.
-Peers bare_conv2d_peers(const PeerInputs& inputs) {
-  const Spec& spec = inputs.evaluator.spec();
-  Record fields;
-  for (const ProblemField& field : spec.fields) {
-    if (field.name != "bias" && field.name != "residual" && field.name != "relu" && field.name != "activation")
-      fields.push_back({field.name, inputs.evaluator.value(field.node)});
-  }
-  Evaluator bare = inputs.evaluator;
-  bare.set_problem(bind_problem(spec, fields));
-  return conv2d_peers({bare, inputs.buffer, inputs.stream, inputs.has_model, inputs.operand});
-}
-
-extern "C" [[gnu::visibility("default")]] const Vendor* foretune_vendor_of_conv2d() {
-  static constexpr Vendor cudnn{"cuDNN", bare_conv2d_peers};
-  return &cudnn;
-}
-
 }  // namespace foretune

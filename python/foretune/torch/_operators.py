@@ -15,8 +15,6 @@ from torch.autograd import forward_ad
 from torch.autograd.function import _SingleLevelFunction
 
 from foretune._native import Error
-from foretune.torch._bridge import Journal
-from foretune.torch._recipes import HOT_PATH
 
 OPERATORS = torch.library.Library("foretune", "DEF")
 
@@ -83,32 +81,15 @@ def autocast_first(count: int, name: str) -> None:
 
 
 def operator(
-    schema: str,
-    allocate: Callable[..., Any],
-    launch: Callable[..., None],
-    derivatives: type[Derivatives] = Derivatives,
-    *,
-    repeats: bool = False,
-    autocasts: int = 0,
+    schema: str, allocate: Callable[..., Any], launch: Callable[..., None], derivatives: type[Derivatives] = Derivatives
 ) -> Any:
-    """`allocate(*arguments)` checks them and makes the outputs, also for tracing. `launch` then fills those.
-
-    With `repeats`, native code takes the place of both once they have run on like arguments. They must then depend on
-    nothing but the arguments' sizes, strides, types and numbers, and `launch` must do nothing but view or copy its
-    arguments and `call` the library. `autocasts` is for `autocast_first`.
-    """
+    """`allocate(*arguments)` checks them and makes the outputs, also for tracing. `launch` then fills those."""
     name = OPERATORS.define(schema)
     defined = getattr(torch.ops.foretune, name).default
 
     def run(*arguments: Any) -> Any:
         outputs = allocate(*arguments)
-        if not (repeats and HOT_PATH.is_native):
-            launch(outputs, *arguments)
-            HOT_PATH.poll()
-            return outputs
-        with Journal() as journal:
-            launch(outputs, *arguments)
-        HOT_PATH.note(journal, (*arguments, *(outputs if isinstance(outputs, tuple) else [outputs])))
+        launch(outputs, *arguments)
         return outputs
 
     def forward(*arguments: Any) -> Any:
@@ -126,12 +107,7 @@ def operator(
         with enable_single_level_autograd_function():
             return function.apply(*arguments)
 
-    # These are alias keys, so the native kernels for CUDA go before them, and can call them.
-    OPERATORS.impl(name, run, "CompositeExplicitAutograd")
+    OPERATORS.impl(name, run, "CUDA")
     OPERATORS.impl(name, differentiate, "Autograd")
     torch.library.register_fake(f"foretune::{name}", allocate, lib=OPERATORS)
-    if autocasts:
-        autocast_first(autocasts, name)
-    if repeats:
-        HOT_PATH.add(name)
     return defined

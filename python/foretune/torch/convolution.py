@@ -8,16 +8,19 @@ from torch import Tensor
 from torch.autograd import forward_ad
 
 from foretune._native import InputError
-from foretune.torch._bridge import call, channels_last, require
+from foretune.torch._bridge import call, require
 from foretune.torch._operators import Derivatives, operator
 
 HALVES = (torch.float16, torch.bfloat16)
-CASTABLE = (*HALVES, torch.float32)
 NHWC = torch.channels_last
 Pair = int | Sequence[int]
 # The paddings, the strides and the dilations, each as height and width, and then the groups.
 Window = Sequence[int]
 FIELDS = "n c h w k r s pad_h pad_w stride_h stride_w dilation_h dilation_w groups dtype".split()
+
+
+def _nhwc(tensor: Tensor) -> Tensor:
+    return tensor.contiguous(memory_format=NHWC)
 
 
 def _empty(like: Tensor, shape: Sequence[int]) -> Tensor:
@@ -57,12 +60,12 @@ def _launch(
     call(
         "conv2d",
         input.device,
-        input=channels_last(input),
-        weights=channels_last(weight),
+        input=_nhwc(input),
+        weights=_nhwc(weight),
         output=output,
         **_fields(input, weight, window),
         bias=None if bias is None else bias.contiguous(),
-        residual=None if residual is None else channels_last(residual),
+        residual=None if residual is None else _nhwc(residual),
         relu=relu,
     )
 
@@ -78,14 +81,12 @@ def _launch_gradient(
     if input.shape[0] == 0:
         result.zero_()
         return
-    name, other = (
-        ("weights", {"input": channels_last(input)}) if of_weight else ("data", {"weights": channels_last(weight)})
-    )
+    name, other = ("weights", {"input": _nhwc(input)}) if of_weight else ("data", {"weights": _nhwc(weight)})
     call(
         f"conv2d_backward_{name}",
         input.device,
         **other,
-        gradient=channels_last(gradient),
+        gradient=_nhwc(gradient),
         output=result,
         **_fields(input, weight, window),
     )
@@ -103,7 +104,7 @@ class _OfConvolution(Derivatives):
 
     def backward(self, ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
         input, weight, rectified = ctx.saved_tensors
-        gradient = channels_last(gradients[0] if rectified is None else torch.where(rectified > 0, gradients[0], 0))
+        gradient = _nhwc(gradients[0] if rectified is None else torch.where(rectified > 0, gradients[0], 0))
         needed = ctx.needs_input_grad
         return (
             _conv2d_gradient(gradient, input, weight, ctx.window, False) if needed[0] else None,
@@ -156,15 +157,12 @@ _conv2d = operator(
     _allocate,
     _launch,
     _OfConvolution,
-    repeats=True,
-    autocasts=4,
 )
 _conv2d_gradient = operator(
     "conv2d_gradient(Tensor gradient, Tensor input, Tensor weight, int[] window, bool of_weight) -> Tensor",
     _allocate_gradient,
     _launch_gradient,
     _OfGradient,
-    repeats=True,
 )
 
 
@@ -189,21 +187,14 @@ def conv2d(
     weight: Tensor,
     bias: Tensor | None = None,
     stride: Pair = 1,
-    padding: Pair | str = 0,
+    padding: Pair = 0,
     dilation: Pair = 1,
     groups: int = 1,
     *,
     residual: Tensor | None = None,
     relu: bool = False,
 ) -> Tensor:
-    """`torch.nn.functional.conv2d` in fp16 or bf16, plus `residual`, then ReLU.
-
-    It follows autocast. Channels-last tensors need no copy, and the result is always channels last.
-    """
-    if isinstance(padding, str):
-        padding, extra = named_padding(padding, weight.shape[2:], _pair(stride), _pair(dilation))
-        if any(extra):
-            input = torch.nn.functional.pad(input, (0, extra[1], 0, extra[0]))
+    """`torch.nn.functional.conv2d` in fp16 or bf16, plus `residual`, then ReLU. Channels-last tensors need no copy."""
     return _conv2d(input, weight, bias, residual, [*_pair(padding), *_pair(stride), *_pair(dilation), groups], relu)
 
 
@@ -211,11 +202,8 @@ class Conv2d(torch.nn.Conv2d):  # type: ignore[misc, unused-ignore]
     """`torch.nn.Conv2d`, on `conv2d` wherever that applies."""
 
     def forward(self, input: Tensor) -> Tensor:
-        types = (input.dtype, self.weight.dtype)
-        is_half = (types[0] == types[1] and types[0] in HALVES) or (
-            torch.is_autocast_enabled("cuda") and types[0] in CASTABLE and types[1] in CASTABLE
-        )
-        if not input.is_cuda or input.dim() != 4 or not is_half or self.padding_mode != "zeros":
+        applies = input.is_cuda and input.dim() == 4 and input.dtype == self.weight.dtype and input.dtype in HALVES
+        if not applies or self.padding_mode != "zeros" or isinstance(self.padding, str):
             return super().forward(input)
         return conv2d(input, self.weight, self.bias, self.stride, self.padding, self.dilation, self.groups)
 
@@ -247,10 +235,7 @@ def _launch_1d(output: Tensor, input: Tensor, filters: Tensor, pad_left: int, pa
 
 
 _conv1d = operator(
-    "conv1d(Tensor input, Tensor filters, int pad_left, int pad_right) -> Tensor",
-    _allocate_1d,
-    _launch_1d,
-    repeats=True,
+    "conv1d(Tensor input, Tensor filters, int pad_left, int pad_right) -> Tensor", _allocate_1d, _launch_1d
 )
 
 

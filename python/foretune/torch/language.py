@@ -48,10 +48,7 @@ def _launch_top(outputs: Any, logits: Tensor, n: int, log: bool, scores: Tensor 
 
 
 _softmax_topn = operator(
-    "softmax_topn(Tensor logits, int n, bool log, Tensor? scores) -> (Tensor, Tensor)",
-    _allocate_top,
-    _launch_top,
-    repeats=True,
+    "softmax_topn(Tensor logits, int n, bool log, Tensor? scores) -> (Tensor, Tensor)", _allocate_top, _launch_top
 )
 
 
@@ -105,7 +102,6 @@ _few_hot = operator(
     "few_hot(Tensor table, Tensor offsets, Tensor indices, Tensor? weights, float zipf) -> Tensor",
     _allocate_bags,
     _launch_bags,
-    repeats=True,
 )
 
 

@@ -79,9 +79,7 @@ def _launch(output: Tensor, input: Tensor, weight: Tensor, number: int) -> None:
     )
 
 
-_sparse_conv3d = operator(
-    "sparse_conv3d(Tensor input, Tensor weight, int map) -> Tensor", _allocate, _launch, repeats=True
-)
+_sparse_conv3d = operator("sparse_conv3d(Tensor input, Tensor weight, int map) -> Tensor", _allocate, _launch)
 
 
 def sparse_conv3d(input: Tensor, weight: Tensor, neighbours: NeighbourMap) -> Tensor:

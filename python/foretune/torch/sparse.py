@@ -88,7 +88,7 @@ def _product(name: str, is_on_the_left: bool) -> Any:
         call(name, dense.device, operand=held(number).number, dense=dense.contiguous(), output=output, batch=batch)
 
     allocate = _allocate_columns if is_on_the_left else _allocate_rows
-    return operator(f"{name}(Tensor dense, int operand) -> Tensor", allocate, launch, repeats=True)
+    return operator(f"{name}(Tensor dense, int operand) -> Tensor", allocate, launch)
 
 
 _csr_spmm = _product("csr_spmm", True)
