@@ -60,17 +60,16 @@ Document answer_or_failure(const std::function<Document()>& work) {
 }
 
 // What a kernel prints must not end up among the command's results.
-Worker::Worker(const WorkerCommand& command, std::pair<Descriptor, Descriptor> sockets, Process::Interrupts interrupts)
-    : process_(command, {{sockets.second.get(), worker_descriptor}, {STDERR_FILENO, STDOUT_FILENO}}, interrupts),
+Worker::Worker(const WorkerCommand& command, std::pair<Descriptor, Descriptor> sockets)
+    : process_(command, {{sockets.second.get(), worker_descriptor}, {STDERR_FILENO, STDOUT_FILENO}},
+               Process::Interrupts::ignored),
       channel_(std::move(sockets.first)) {
   const Descriptor theirs = std::move(sockets.second);  // closed now, or the worker's death would go unnoticed
 }
 
-Worker::Worker(const WorkerCommand& command) : Worker(command, socket_pair(), Process::Interrupts::ignored) {}
+Worker::Worker(const WorkerCommand& command) : Worker(command, socket_pair()) {}
 
-Worker::Worker(const WorkerCommand& command, const Kernel& kernel)
-    : Worker(command, socket_pair(),
-             kernel.spec->compiler == Compiler::nvcc ? Process::Interrupts::own_group : Process::Interrupts::ignored) {
+Worker::Worker(const WorkerCommand& command, const Kernel& kernel) : Worker(command) {
   try {
     call(Document::table({{"do", "load"}, {"kernel", kernel.to_document()}}), start_patience);
   } catch (const Fault& fault) {
@@ -81,11 +80,9 @@ Worker::Worker(const WorkerCommand& command, const Kernel& kernel)
 Document Worker::call(const Document& request, std::chrono::milliseconds patience, const Monitor& monitor) {
   channel_.send(request);
   for (;;) {
-    const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline_ - std::chrono::steady_clock::now());
-    auto received = left.count() > 0 ? channel_.receive(std::min(patience, left)) : Channel::Loss::silent;
+    auto received = channel_.receive(patience);
     if (const auto* loss = std::get_if<Channel::Loss>(&received)) {
       const int status = process_.stop();
-      if (has_passed(deadline_)) throw OutOfTime();
       if (*loss == Channel::Loss::silent)
         throw Fault(std::nullopt, Outcome::timeout, fmt::format("no answer for {} ms", patience.count()));
       throw Fault(std::nullopt, Outcome::crash,

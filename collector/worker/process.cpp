@@ -1,4 +1,4 @@
-#include "kernels/compile/process.hpp"
+#include "collector/worker/process.hpp"
 
 #include <fcntl.h>
 #include <sys/prctl.h>
@@ -14,8 +14,7 @@
 namespace foretune {
 
 Process::Process(const std::vector<std::string>& command, const std::vector<std::pair<int, int>>& descriptors,
-                 Interrupts interrupts)
-    : has_group_(interrupts == Interrupts::own_group) {
+                 Interrupts interrupts) {
   std::vector<char*> words;
   words.reserve(command.size() + 1);
   for (const std::string& word : command) words.push_back(const_cast<char*>(word.c_str()));
@@ -23,7 +22,6 @@ Process::Process(const std::vector<std::string>& command, const std::vector<std:
   const pid_t parent = ::getpid();
   id_ = ::fork();
   if (id_ < 0) throw Error("cannot start a process: " + system_error_text());
-  if (has_group_) ::setpgid(id_, id_);  // on both sides, since either may run first
   if (id_ > 0) return;
   // Only system calls from here on: another thread may have held a lock at the fork.
   ::prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -48,7 +46,7 @@ int Process::wait() {
 }
 
 int Process::stop() {
-  if (status_ < 0) ::kill(has_group_ ? -id_ : id_, SIGKILL);
+  if (status_ < 0) ::kill(id_, SIGKILL);
   return wait();
 }
 
