@@ -73,14 +73,7 @@ Models Target::find_models(const std::string& file) const {
   const auto model = read_model(file);
   if (model->spec->name != name)
     throw InputError(fmt::format("{} is a model of {}, not of {}", file, model->spec->name, quote(name)));
-  if (kernel && is_of_another_release(*model, *kernel)) {
-    monitor.note(
-        fmt::format("{} is a model of another release's {}. It still predicts and serves as --from, but launches use "
-                    "this release's models",
-                    file, name));
-  } else if (kernel) {
-    check_model_matches(*model, *kernel->spec);
-  }
+  if (kernel) check_model_matches(*model, *kernel->spec);
   return {model};
 }
 
@@ -92,11 +85,6 @@ Models Target::models(const std::string& file) const {
   Models found = find_models(file);
   if (found.empty()) throw InputError(name + " has no model yet; give --model, or make one with 'foretune tune'");
   return found;
-}
-
-Models Target::models_to_launch(const std::string& file) const {
-  const Models found = models(file);
-  return is_of_another_release(*found.front(), runnable()) ? models("") : found;
 }
 
 Predictor Target::predictor(const Models& models, const Device& device) const {
@@ -124,12 +112,7 @@ Store Target::measurements(const std::string& db) const {
 Table Target::table(const Store& store, std::vector<Series> series) const {
   for (std::size_t i = 0; kernel && i < series.size(); ++i) report_staleness(store, series[i], *kernel, monitor.note);
   const auto spec = kernel ? kernel->spec : series.front().spec;
-  Table loaded = load_table(store, series, spec);
-  if (loaded.sweeps.empty() && is_builtin) {
-    monitor.note(
-        fmt::format("{} holds another release's {}, and is read by the spec that it carries", store.origin(), name));
-    loaded = load_table(store, series, series.front().spec);
-  }
+  Table loaded = load_table(store, std::move(series), spec);
   if (!loaded.sweeps.empty()) return loaded;
   throw InputError(
       fmt::format("{} has no successful measurement that matches the spec of {}. Collect again", store.origin(), name));

@@ -5,7 +5,6 @@
 #include "foretune/csr_spmm.hpp"
 #include "foretune/few_hot.hpp"
 #include "foretune/softmax_topn.hpp"
-#include "foretune/sparse24_conv2d.hpp"
 #include "foretune/sparse24_gemm.hpp"
 #include "foretune/sparse_conv3d.hpp"
 #include "foretune/sparse_dnn.hpp"
@@ -89,17 +88,6 @@ void call_sparse24_gemm(Call& call) {
                 call.integer("batch"), call.stream());
 }
 
-void call_sparse24_conv2d(Call& call) {
-  sparse24_conv2d(call.tensor("input"), call.object<Sparse24Filters>("operand"), call.tensor("output"),
-                  conv2d_shape_of(call), call.stream(),
-                  {call.tensor("bias"), call.tensor("residual"), call.flag("relu")});
-}
-
-template <typename Operand>
-void copy_as_dense(Call& call) {
-  call.object<Operand>("operand").to_dense(call.tensor("output"), call.stream());
-}
-
 void call_sparse_conv3d(Call& call) {
   sparse_conv3d(call.tensor("input"), call.tensor("weights"), call.tensor("output"), call.object<NeighbourMap>("map"),
                 call.integer("channels"), call.integer("filters"), call.stream());
@@ -119,11 +107,7 @@ Document without_result(Call& call) {
   return {};
 }
 
-Document make_csr_matrix(Call& call) {
-  const SparseMatrix matrix = matrix_of(call);
-  return keep(CsrMatrix{call.flag("transposed") ? transposed(matrix) : matrix, call.type("dtype"), batches_of(call),
-                        call.flag("on_the_right") ? WeightSide::right : WeightSide::left});
-}
+Document make_csr_matrix(Call& call) { return keep(CsrMatrix{matrix_of(call), call.type("dtype"), batches_of(call)}); }
 
 Document make_block_sparse_weights(Call& call) {
   SparseMatrix blocks = matrix_of(call);
@@ -133,22 +117,12 @@ Document make_block_sparse_weights(Call& call) {
                            std::move(blocks.offsets),
                            std::move(blocks.columns),
                            std::move(blocks.values)};
-  return keep(
-      BlockSparseWeights{call.flag("transposed") ? matrix.transposed() : matrix, call.type("dtype"), batches_of(call)});
+  return keep(BlockSparseWeights{matrix, call.type("dtype"), batches_of(call)});
 }
 
 Document make_sparse24_weights(Call& call) {
-  return keep(Sparse24Weights::from_device(call.tensor("dense"), call.integer("rows"), call.integer("cols"),
-                                           call.stream(), call.type("dtype")));
-}
-
-Document make_sparse24_filters(Call& call) {
-  const Conv2dShape shape{.c = call.integer("c"),
-                          .k = call.integer("k"),
-                          .r = call.integer("r"),
-                          .s = call.integer("s"),
-                          .dtype = call.type("dtype")};
-  return keep(Sparse24Filters(call.tensor("dense"), shape, call.stream()));
+  return keep(
+      Sparse24Weights::from_device(call.tensor("dense"), call.integer("rows"), call.integer("cols"), call.stream()));
 }
 
 Document kept_voxels(const Voxels& voxels) {
@@ -187,15 +161,11 @@ FunctionTable kernel_functions() {
           {"csr_spmm", without_result<call_csr_spmm>},
           {"block_sparse", without_result<call_block_sparse>},
           {"sparse24_gemm", without_result<call_sparse24_gemm>},
-          {"sparse24_to_dense", without_result<copy_as_dense<Sparse24Weights>>},
-          {"sparse24_conv2d", without_result<call_sparse24_conv2d>},
-          {"sparse24_filters_to_dense", without_result<copy_as_dense<Sparse24Filters>>},
           {"sparse_conv3d", without_result<call_sparse_conv3d>},
           {"copy_voxels", without_result<copy_voxels>},
           {"csr_matrix", make_csr_matrix},
           {"block_sparse_weights", make_block_sparse_weights},
           {"sparse24_weights", make_sparse24_weights},
-          {"sparse24_filters", make_sparse24_filters},
           {"voxels", make_voxels},
           {"neighbour_map", make_neighbour_map},
           {"sparse_network", make_sparse_network},

@@ -16,7 +16,7 @@ TEST_CASE("kernels lists the built-in kernels, with the devices that have models
     if (!kernel["devices"].items().empty()) names.insert(kernel["name"].text());
   }
   CHECK(names == std::set<std::string>{"block_sparse", "conv1d", "conv2d", "csr_spmm", "few_hot", "softmax_topn",
-                                       "sparse24_conv2d", "sparse24_gemm", "sparse_conv3d", "sparse_dnn"});
+                                       "sparse24_gemm", "sparse_conv3d", "sparse_dnn"});
 }
 
 TEST_CASE("predict prints the configuration, its launches and the alternatives") {

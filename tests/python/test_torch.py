@@ -222,9 +222,7 @@ def test_wrong_operands_are_refused():
         torch.ops.foretune.csr_spmm(torch.ones(4, 4, device="cuda"), number)
 
 
-@pytest.mark.parametrize("example", ["beam_search", "pruned_convolution", "pruned_language_model", "resnet50"])
+@pytest.mark.parametrize("example", ["beam_search", "pruned_convolution", "resnet50"])
 def test_the_examples_agree_with_pytorch(example):
-    if example == "pruned_language_model":
-        pytest.importorskip("transformers")
     env = os.environ | {"PYTHONPATH": str(ROOT / "python"), "FORETUNE_BUILD": str(BUILD)}
     assert "µs" in run(sys.executable, ROOT / f"examples/python/{example}.py", env=env)

@@ -75,10 +75,7 @@ class Prepared:
     """What owns a prepared operand."""
 
     def _hold(self, number: int, sizes: Sequence[int], dtype: torch.dtype, device: torch.device) -> None:
-        self._keep(Held(number, sizes, dtype, device))
-
-    def _keep(self, operand: Held) -> None:
-        self._held = operand
+        self._held = Held(number, sizes, dtype, device)
         #: What the operators in `torch.ops.foretune` take for it.
         self.number = self._held.key
 
