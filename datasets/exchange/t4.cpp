@@ -99,8 +99,12 @@ Measurement measurement_of(const Document& result, const Document* objective, bo
 Record members_of(const Document* table, bool has_numbers_as_text) {
   Record record;
   if (table == nullptr || !table->is(Type::table)) return record;
-  for (const auto& [name, member] : table->members())
-    record.push_back({name, has_numbers_as_text ? number_or_value(member) : value_of_json(member)});
+  for (const auto& [name, member] : table->members()) {
+    const Value value = has_numbers_as_text ? number_or_value(member) : value_of_json(member);
+    const bool has_decimals =
+        has_numbers_as_text && value.kind() == Kind::word && value.text().find('.') != std::string::npos;
+    record.push_back({name, has_decimals ? Value::parse(value.word()) : value});
+  }
   return record;
 }
 

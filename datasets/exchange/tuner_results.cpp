@@ -37,7 +37,7 @@ Value value_of_json(const Document& document) {
 Value number_or_value(const Document& document) {
   const Value value = value_of_json(document);
   const Value number = value.kind() == Kind::word ? Value::parse(value.word()) : value;
-  return number.text() == value.text() || value.text().find('.') != std::string::npos ? number : value;
+  return number.text() == value.text() ? number : value;
 }
 
 const Document* member_of(const Document* table, std::string_view name) {

@@ -7,7 +7,8 @@ namespace foretune {
 
 /// Anything but a number or a text becomes its JSON, as a word.
 Value value_of_json(const Document& document);
-/// The same, but a text such as "16" or "0.500000" is a number. "007" stays a word.
+/// The same, but a text that is a number's usual spelling is that number. So "007" and "1.10" stay apart from 7
+/// and 1.1.
 Value number_or_value(const Document& document);
 /// A table's member in any letter case, or null.
 const Document* member_of(const Document* table, std::string_view name);

@@ -111,6 +111,16 @@ TEST_CASE("numbers that a Kernel Tuner cache holds as text are numbers") {
   CHECK(everything_in(folder / "a.db") == Words{R"(k Tesla T4 {"size_x":64}{"TAG":"007","W":16} 2000)"});
 }
 
+TEST_CASE("two spellings of a number in a Kernel Tuner cache are two configurations") {
+  const Folder folder;
+  const std::string text = R"({"device_name": "Tesla T4", "tune_params_keys": ["V"], "cache": {
+      "1.1": {"V": "1.1", "time": 1}, "1.10": {"V": "1.10", "time": 2},
+      "1": {"V": "1", "time": 3}, "1.0": {"V": "1.0", "time": 4}}})";
+  json_of({"import", folder.write("k.json", text), "--db", folder / "a.db"});
+  CHECK(select_from(Store::read(folder / "a.db"), "json_extract(parameters, '$.V') || ' ' || printf('%g', time_us)") ==
+        Words{"1 3000", "1.0 4000", "1.1 1000", "1.10 2000"});
+}
+
 TEST_CASE("a Kernel Tuner cache is exhaustive only if it covers its space, and has its own objective") {
   const auto completeness = [](const std::vector<std::pair<int, int>>& tried) {
     const Folder folder;
