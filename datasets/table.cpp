@@ -121,6 +121,11 @@ std::optional<float> time_of(const std::vector<Timing>& timings, std::uint32_t c
   return match != timings.end() && match->configuration == configuration ? std::optional(match->time_us) : std::nullopt;
 }
 
+std::optional<float> Table::time_in(const std::vector<Timing>& timings, const Configuration& configuration) const {
+  const auto position = find(configuration);
+  return position ? time_of(timings, *position) : std::nullopt;
+}
+
 Timing fastest(const std::vector<Timing>& timings) {
   return *std::min_element(timings.begin(), timings.end(),
                            [](const Timing& a, const Timing& b) { return a.time_us < b.time_us; });

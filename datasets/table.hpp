@@ -61,6 +61,8 @@ struct Table {
   NamedObjective objective() const { return objective_of(series.front().timer); }
   bool has_timings() const { return !outcomes.contains(Outcome::winner); }
   std::optional<std::uint32_t> find(const Configuration& configuration) const;
+  /// Nothing if the table lacks the configuration, or it is not among `timings`.
+  std::optional<float> time_in(const std::vector<Timing>& timings, const Configuration& configuration) const;
 };
 
 struct TableSelection {

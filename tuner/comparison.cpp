@@ -26,11 +26,6 @@ struct Mark {
   double parameter_accuracy = 0;
 };
 
-std::optional<float> time_in(const Table& table, const std::vector<Timing>& timings, const Configuration& choice) {
-  const auto position = table.find(choice);
-  return position ? time_of(timings, *position) : std::nullopt;
-}
-
 // `choice` is empty if there was none. That, or one with no time, scores as the slowest.
 Mark mark(const Table& table, const std::vector<Timing>& timings, std::uint32_t winner, const Configuration& choice) {
   Mark result;
@@ -42,7 +37,7 @@ Mark mark(const Table& table, const std::vector<Timing>& timings, std::uint32_t 
   result.parameter_accuracy = applicable == 0 ? 1 : static_cast<double>(right) / static_cast<double>(applicable);
   if (timings.empty()) return result;
   const auto slowest = std::ranges::max_element(timings, {}, &Timing::time_us);
-  result.share = double{fastest(timings).time_us} / time_in(table, timings, choice).value_or(slowest->time_us);
+  result.share = double{fastest(timings).time_us} / table.time_in(timings, choice).value_or(slowest->time_us);
   return result;
 }
 
@@ -97,7 +92,7 @@ std::vector<Configuration> timed_choices(const Table& table, const Sweep& sweep,
   for (PredictOptions deeper = options;; deeper.top *= 8) {
     all = choices(predictor, sweep.problem, deeper, evaluator);
     is_everything = all.size() < deeper.top;
-    std::erase_if(all, [&](const Configuration& choice) { return !time_in(table, sweep.timings, choice); });
+    std::erase_if(all, [&](const Configuration& choice) { return !table.time_in(sweep.timings, choice); });
     if (all.size() >= options.top || is_everything || deeper.top >= (has_scorer ? depth_before_scorer : decoder_depth))
       break;
   }
@@ -229,7 +224,7 @@ CompareResult score_sweeps(const Table& table, const std::vector<std::size_t>& s
     const auto ranked = is_imported
                             ? timed_choices(table, sweep, predictor, appraisers[sweep.device], options, evaluator)
                             : choices(predictor, sweep.problem, options, evaluator);
-    if (!sweep.timings.empty() && !time_in(table, sweep.timings, ranked.front())) ++comparison.failed_choices;
+    if (!sweep.timings.empty() && !table.time_in(sweep.timings, ranked.front())) ++comparison.failed_choices;
     model.push_back(mark_choice(ranked.front()));
     best_of_top.push_back(model.back());
     for (const Configuration& choice : ranked) {

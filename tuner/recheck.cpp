@@ -62,8 +62,7 @@ void recheck_one(const Table& table, const Sweep& sweep, const Predictor& predic
   double best_us = fresh.front().time_us;
   for (const Measurement& each : fresh)
     best_us = each.outcome == Outcome::ok ? std::min(best_us, each.time_us) : best_us;
-  const auto position = table.find(candidates.front());
-  const double then_us = (position ? time_of(sweep.timings, *position) : std::nullopt).value_or(old.back().time_us);
+  const double then_us = table.time_in(sweep.timings, candidates.front()).value_or(old.back().time_us);
   findings.shares_then.push_back(old.front().time_us / then_us);
   findings.shares_now.push_back(best_us / fresh.front().time_us);
   findings.time_ratios.push_back(fresh.front().time_us / then_us);
