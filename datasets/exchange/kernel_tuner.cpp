@@ -40,10 +40,14 @@ Reading reading_in(const Document& cache, const ImportOptions& options) {
   return {{name, ""}, name};
 }
 
+double real_of(const Document& number) {
+  return number.is(Type::text) ? parse_real(number.text()).value_or(0) : number.real();
+}
+
 Measurement measurement_of(const Document& entry, const std::string& objective, const std::string& tuned_for) {
   for (const std::string& name : std::array<std::string, 4>{objective, tuned_for, "time", "__error__"}) {
     const std::string failure = text_member(entry, name);
-    if (failure.empty()) continue;
+    if (failure.empty() || parse_real(failure)) continue;
     return {failure.starts_with("Compilation") ? Outcome::compile_error
             : failure.starts_with("Runtime")   ? Outcome::launch_error
             : failure.starts_with("Invalid")   ? Outcome::does_not_fit
@@ -51,11 +55,11 @@ Measurement measurement_of(const Document& entry, const std::string& objective, 
             0, 0, failure};
   }
   for (const Document* each : {entry.find("time"), entry.find(objective)}) {
-    if (each != nullptr && (each->is(Type::null) || each->real() > failure_ms)) return {Outcome::failed};
+    if (each != nullptr && (each->is(Type::null) || real_of(*each) > failure_ms)) return {Outcome::failed};
   }
   if (entry.find(objective) == nullptr) return {Outcome::failed};
   const Document* runs = entry.find("times");
-  return {Outcome::ok, entry[objective].real(),
+  return {Outcome::ok, real_of(entry[objective]),
           runs != nullptr && runs->is(Type::array) ? std::ssize(runs->items()) : 1};
 }
 

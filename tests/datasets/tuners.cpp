@@ -106,7 +106,7 @@ TEST_CASE("a T4 result with an unknown invalidity is a failure, and import says 
 TEST_CASE("numbers that a Kernel Tuner cache holds as text are numbers") {
   const Folder folder;
   const std::string text = R"({"device_name": "Tesla T4", "problem_size": ["64"], "tune_params_keys": ["W", "TAG"],
-      "cache": {"16,007": {"W": "16", "TAG": "007", "time": 2}}})";
+      "cache": {"16,007": {"W": "16", "TAG": "007", "time": "2.0"}}})";
   json_of({"import", folder.write("k.json", text), "--db", folder / "a.db"});
   CHECK(everything_in(folder / "a.db") == Words{R"(k Tesla T4 {"size_x":64}{"TAG":"007","W":16} 2000)"});
 }
