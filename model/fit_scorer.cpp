@@ -73,7 +73,7 @@ Matrix whitening_for(const ScorerExamples& examples, std::size_t width, std::uin
 }  // namespace
 
 std::size_t fit_scorer(Weights& weights, const ScorerExamples& examples, const ScorerExamples& validation,
-                       const TrainSettings& settings, const FitProgress& progress) {
+                       const TrainSettings& settings, const FitProgress& progress, const ScorerGradient& add_gradient) {
   ScorerLoss loss;
   Shuffled order(examples.size(), settings.seed);
   CandidateDraw draw(settings.candidates, settings.seed + 1);
@@ -88,6 +88,13 @@ std::size_t fit_scorer(Weights& weights, const ScorerExamples& examples, const S
                         }
                         return total / static_cast<double>(batch);
                       }};
+  if (add_gradient) {
+    objective.next_batch = [&](const Weights& current, Weights& gradient) {
+      std::vector<ScorerExample> drawn(batch);
+      for (ScorerExample& example : drawn) example = draw.from(*examples[order.next()]);
+      return add_gradient(current, drawn, gradient) / static_cast<double>(batch);
+    };
+  }
   if (validation.size() >= min_validation) {
     objective.validation_loss = [&](const Weights& current) {
       CandidateDraw same_draw(settings.candidates, 0);

@@ -7,10 +7,14 @@
 namespace foretune {
 
 using ScorerExamples = std::vector<const ScorerExample*>;
+/// Adds the gradient of a batch's loss to its last argument, and returns the sum of the examples' `Parts::score`.
+using ScorerGradient = std::function<double(const Weights&, std::span<const ScorerExample>, Weights&)>;
 
 /// Trains the scorer in `weights` on `examples`, of which there is at least one. It stops early if there are enough
 /// `validation` examples to tell that it has stopped improving. Returns the steps that it took.
+/// The gradient is `ScorerLoss`'s unless another is given.
 std::size_t fit_scorer(Weights& weights, const ScorerExamples& examples, const ScorerExamples& validation,
-                       const TrainSettings& settings, const FitProgress& progress);
+                       const TrainSettings& settings, const FitProgress& progress,
+                       const ScorerGradient& add_gradient = {});
 
 }  // namespace foretune

@@ -62,19 +62,39 @@ Matrix rearranged(const Matrix& from, const std::vector<Label>& old_rows, const 
   return to;
 }
 
-}  // namespace
+double deviation_for(std::size_t inputs) { return 1 / std::sqrt(static_cast<double>(inputs + 1)); }
 
-Weights initial_weights(const Model& model, const TrainSettings& settings) {
-  Random random(settings.seed + 1);
-  const auto matrix = [&](std::size_t rows, std::size_t columns, double deviation) {
+struct WeightDraw {
+  Random random;
+
+  Matrix matrix(std::size_t rows, std::size_t columns, double deviation) {
     Matrix result{rows, columns, Floats(rows * columns)};
     for (float& value : result.values) value = static_cast<float>(deviation * random.normal());
     return result;
-  };
-  const auto deviation_for = [](std::size_t inputs) { return 1 / std::sqrt(static_cast<double>(inputs + 1)); };
-  const auto layer = [&](std::size_t inputs, std::size_t outputs) {
-    return Layer{matrix(inputs, outputs, deviation_for(inputs)), matrix(1, outputs, 0)};
-  };
+  }
+  Layer layer(std::size_t inputs, std::size_t outputs) {
+    return {matrix(inputs, outputs, deviation_for(inputs)), matrix(1, outputs, 0)};
+  }
+  void scorer(std::size_t inputs, std::size_t symbols, std::size_t parameters, const TrainSettings& settings,
+              Weights& weights) {
+    const std::size_t width = settings.scorer_width;
+    weights.scorer_features = layer(inputs, width);
+    weights.scorer_symbols = matrix(symbols, width, deviation_for(4 * parameters));
+    for (std::size_t i = 0; i < settings.scorer_layers; ++i) weights.scorer_hidden.push_back(layer(width, width));
+    weights.scorer_output = matrix(2, width, 0.1 * deviation_for(width));
+  }
+};
+
+}  // namespace
+
+Weights initial_scorer(std::size_t inputs, const TrainSettings& settings) {
+  Weights weights;
+  WeightDraw{Random(settings.seed + 1)}.scorer(inputs, 0, 0, settings, weights);
+  return weights;
+}
+
+Weights initial_weights(const Model& model, const TrainSettings& settings) {
+  WeightDraw draw{Random(settings.seed + 1)};
   const std::size_t symbols = Symbols(*model.spec).count;
   // A decoder with no scorer after it has more to do, and more time for it.
   const bool is_alone = !model.search.use_scorer;
@@ -83,20 +103,15 @@ Weights initial_weights(const Model& model, const TrainSettings& settings) {
 
   Weights weights;
   for (std::size_t i = 0; i < settings.encoder_layers; ++i)
-    weights.encoder.push_back(layer(i == 0 ? model.encoding.problem_width() : context, context));
-  weights.first_state = layer(context, state);
-  weights.context_gates = layer(context, 3 * state);
-  weights.symbol_gates = matrix(symbols, 3 * state, 0.5);
-  weights.recurrent_gates = layer(state, 3 * state);
-  weights.symbol_outputs = matrix(symbols, state, deviation_for(state));
-  weights.symbol_biases = matrix(1, symbols, 0);
-  if (!model.search.use_scorer) return weights;
-
-  const std::size_t width = settings.scorer_width;
-  weights.scorer_features = layer(model.encoding.candidate_width(), width);
-  weights.scorer_symbols = matrix(symbols, width, deviation_for(4 * model.spec->parameters.size()));
-  for (std::size_t i = 0; i < settings.scorer_layers; ++i) weights.scorer_hidden.push_back(layer(width, width));
-  weights.scorer_output = matrix(2, width, 0.1 * deviation_for(width));
+    weights.encoder.push_back(draw.layer(i == 0 ? model.encoding.problem_width() : context, context));
+  weights.first_state = draw.layer(context, state);
+  weights.context_gates = draw.layer(context, 3 * state);
+  weights.symbol_gates = draw.matrix(symbols, 3 * state, 0.5);
+  weights.recurrent_gates = draw.layer(state, 3 * state);
+  weights.symbol_outputs = draw.matrix(symbols, state, deviation_for(state));
+  weights.symbol_biases = draw.matrix(1, symbols, 0);
+  if (model.search.use_scorer)
+    draw.scorer(model.encoding.candidate_width(), symbols, model.spec->parameters.size(), settings, weights);
   return weights;
 }
 

@@ -8,15 +8,8 @@
 namespace foretune {
 namespace {
 
-// The scorer is held to account for candidates that are, or that it thinks are, within about this much of the best.
-constexpr float contender_range = 0.4F;
-constexpr float huber_delta = 0.05F;
-constexpr float uncertainty_weight = 0.03F;
-constexpr float choice_temperature = 0.07F;
-constexpr float min_error = 0.002F;
-
 // Stops short of the denormal numbers, which are slow.
-float decayed(float exponent) { return std::exp(std::max(exponent, -20.0F)); }
+float decayed(float exponent) { return std::exp(std::max(exponent, ScorerLoss::min_exponent)); }
 
 float* zeroed(Floats& buffer, std::size_t count) {
   std::fill_n(at_least(buffer, count), count, 0.0F);
@@ -89,7 +82,7 @@ ScorerLoss::Parts ScorerLoss::compare(const std::vector<ScorerExample::Target>& 
     const float size =
         targets[i].uncertainty > 0 ? targets[i].uncertainty : std::abs(error_of(i) - favoured_offset) + min_error;
     const float log_ratio = std::log(size / Network::usual_uncertainty) - opinions_[i].log_uncertainty;
-    const float ratio = std::exp(std::min(log_ratio, 4.0F));
+    const float ratio = std::exp(std::min(log_ratio, max_log_ratio));
     loss.uncertainty += importance * uncertainty_weight * (ratio - 1 - log_ratio);
     by_outputs_[2 * i + 1] = importance * uncertainty_weight * (1 - ratio);
   }

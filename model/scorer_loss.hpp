@@ -1,4 +1,4 @@
-// The scorer's loss and its gradient. The network is so small that LibTorch would spend most of a step on dispatch.
+// The scorer's loss and its gradient. For one kernel's small network, LibTorch would spend most of a step on dispatch.
 #pragma once
 
 #include "predictor/network/network.hpp"
@@ -24,6 +24,15 @@ struct ScorerExample {
 /// Keeps its buffers from one example to the next.
 class ScorerLoss {
  public:
+  /// The scorer is held to account for candidates that are, or that it thinks are, within about this much of the best.
+  static constexpr float contender_range = 0.4F;
+  static constexpr float huber_delta = 0.05F;
+  static constexpr float uncertainty_weight = 0.03F;
+  static constexpr float choice_temperature = 0.07F;
+  static constexpr float min_error = 0.002F;
+  static constexpr float min_exponent = -20;
+  static constexpr float max_log_ratio = 4;
+
   /// Must be called again when the weights have changed. They must outlive each use.
   void use(const Weights& weights);
 

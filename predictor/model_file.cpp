@@ -4,15 +4,14 @@
 #include "predictor/base/bytes.hpp"
 #include "predictor/base/device_properties.hpp"
 #include "predictor/base/files.hpp"
-#include "predictor/base/hash.hpp"
-#include "predictor/base/text.hpp"
+#include "predictor/base/sealed_file.hpp"
 #include "predictor/model.hpp"
 #include "predictor/network/network_codec.hpp"
 
 namespace foretune {
 namespace {
 
-constexpr std::string_view magic = "FTMODEL\n";
+constexpr Seal model_seal{"FTMODEL\n", model_format_version};
 constexpr std::size_t max_resource = 1 << 30;
 constexpr std::int64_t max_architecture = 100'000;
 
@@ -138,33 +137,13 @@ std::string encode_model(const Model& model) {
                                        {"examples", examples},
                                        {"provenance", model.provenance}});
   if (!model.vendor.name.empty()) document.set("vendor", to_document(model.vendor));
-  const std::string body = document.encode();
-  ByteWriter out;
-  out.raw(magic);
-  out.fixed(model_format_version);
-  out.fixed(Hash().add(body).value());
-  out.counted(body);
-  return out.bytes();
+  return model_seal.around(document);
 }
 
 std::shared_ptr<Model> decode_model(std::string_view bytes, const std::string& origin) {
-  if (!bytes.starts_with(magic)) throw InputError(concat(origin, ": not a foretune model file"));
-  std::uint32_t version = 0;
-  try {
-    ByteReader in(bytes.substr(magic.size()));
-    version = in.fixed<std::uint32_t>();
-    if (version <= model_format_version) {
-      const auto checksum = in.fixed<std::uint64_t>();
-      const std::string_view body = in.counted();
-      if (version == 0 || !in.done() || Hash().add(body).value() != checksum)
-        throw InputError("the checksum does not match");
-      return from_document(Document::decode(body));
-    }
-  } catch (const InputError& error) {
-    throw InputError(concat(origin, ": the model file is damaged: ", error.what()));
-  }
-  throw InputError(concat(origin, ": the model file has format version ", version,
-                          " and comes from a newer foretune; this one reads up to version ", model_format_version));
+  std::shared_ptr<Model> model;
+  model_seal.open(bytes, origin, [&](const Document& document) { model = from_document(document); });
+  return model;
 }
 
 std::shared_ptr<Model> read_model(const std::filesystem::path& path) {

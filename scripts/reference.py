@@ -16,7 +16,7 @@ LIBRARIES = {
     "foretune::kernels": ["kernels/include", "kernels/*/include"],
     "foretune::tuner": ["tuner/include", "collector/include"],
 }
-MODULES = {"foretune": "__init__.py", "foretune.torch": "torch/__init__.py", "foretune.triton": "triton.py"}
+MODULES = {"foretune": "__init__.py", "foretune.torch": "torch/__init__.py", "foretune.triton": "triton/__init__.py"}
 NOTICE = "`scripts/reference.py` writes this page from the comments in the source. Edit those, and run it."
 
 

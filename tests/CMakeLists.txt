@@ -18,7 +18,14 @@ if(NOT FORETUNE_TOOLS)
   return()
 endif()
 
+# Loading LibTorch takes time, which every other test would pay.
+foretune_program(foretune-torch-tests model/torch_gradient.cpp)
+target_compile_options(foretune-torch-tests PRIVATE -O0)
+target_link_libraries(foretune-torch-tests PRIVATE foretune::model_torch foretune::model_data Catch2::Catch2WithMain)
+add_test(NAME libtorch COMMAND foretune-torch-tests)
+
 file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
+list(FILTER sources EXCLUDE REGEX "/torch_gradient\\.cpp$")
 foretune_program(foretune-tests ${sources})
 target_compile_options(foretune-tests PRIVATE -O0) # the work is in the libraries, and this compiles much faster
 # Compiling sources in groups is faster, but hides a missing include. The wheel's test compiles the others one by one.

@@ -1,23 +1,30 @@
 // The workflows that need LibTorch run in foretune-train, so that nothing else links it.
 #include <fmt/format.h>
 
+#include "tuner/rankers.hpp"
 #include "tuner/results.hpp"
 #include "tuner/target.hpp"
 
 namespace foretune::tuner {
 namespace {
 
-Document ask_trainer(const char* action, const Flags& flags, const Monitor& monitor) {
-  check_flags(flags);
+Document ask_trainer(const char* action, const Document& options, const Monitor& monitor) {
   try {
     return Worker(WorkerCommand{helper_program("foretune-train", "LibTorch")})
-        .call(Document::table({{"do", action}, {"options", write_flags(flags)}}), Duration::max(), monitor);
+        .call(Document::table({{"do", action}, {"options", options}}), Duration::max(), monitor);
   } catch (const Fault& fault) {
     throw Error(fmt::format("training failed: {}", fault.what()));
   }
 }
 
+Document ask_trainer(const char* action, const Flags& flags, const Monitor& monitor) {
+  check_flags(flags);
+  return ask_trainer(action, write_flags(flags), monitor);
+}
+
 }  // namespace
+
+void train_rankers(const Document& jobs, const Monitor& monitor) { ask_trainer("rankers", jobs, monitor); }
 
 TrainResult train(const TrainOptions& options, const Monitor& monitor) {
   TrainOptions own = options;

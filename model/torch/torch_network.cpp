@@ -46,6 +46,18 @@ class Layers {
 
   const Tensor& of(const Matrix& matrix) const { return tensors_.at(&matrix); }
 
+  void add_gradient_to(Weights& gradient, Part part) const {
+    std::vector<Tensor> parts;
+    for_each_matrix(weights_, part, [&](const std::string&, const Matrix& matrix) {
+      parts.push_back(matrix.rows > 0 ? of(matrix).grad() : Tensor());
+    });
+    auto next = parts.begin();
+    for_each_matrix(gradient, part, [&](const std::string&, Matrix& matrix) {
+      if (next->defined()) rows_of(matrix.values, matrix.rows).add_(next->cpu());
+      ++next;
+    });
+  }
+
   Tensor context(Tensor tokens) const {
     for (const Layer& layer : weights_.encoder) tokens = at::silu(apply(layer, tokens));
     return tokens;
@@ -67,9 +79,9 @@ class Layers {
 
   // A row of each for each candidate.
   Tensor scores(const Tensor& features, const Tensor& symbol_counts) const {
-    Tensor x = symbol_counts.mm(of(weights_.scorer_symbols));
-    x = at::silu(
-        x.add(features.size(1) > 0 ? apply(weights_.scorer_features, features) : of(weights_.scorer_features.bias)));
+    Tensor x = features.size(1) > 0 ? apply(weights_.scorer_features, features) : of(weights_.scorer_features.bias);
+    if (weights_.scorer_symbols.rows > 0) x = x.addmm(symbol_counts, of(weights_.scorer_symbols));
+    x = at::silu(x);
     for (const Layer& layer : weights_.scorer_hidden) x = at::silu(apply(layer, x));
     return x.mm(of(weights_.scorer_output).t());
   }
@@ -79,6 +91,28 @@ class Layers {
 
   const Weights& weights_;
   std::map<const Matrix*, Tensor> tensors_;
+};
+
+// Candidates as dense rows.
+struct ScorerRows {
+  std::size_t symbol_count;
+  std::size_t count = 0;
+  std::vector<float> features = {};
+  std::vector<float> symbol_counts = {};
+
+  void add(const ScorerInputs& inputs, std::size_t candidate) {
+    const float* own = inputs.own.data() + candidate * inputs.own_width();
+    features.insert(features.end(), own, own + inputs.own_width());
+    features.insert(features.end(), inputs.shared.begin(), inputs.shared.end());
+    symbol_counts.resize((count + 1) * symbol_count);
+    for (const std::uint32_t symbol : inputs.symbols_of(candidate)) {
+      if (symbol != no_symbol) symbol_counts[count * symbol_count + symbol] = 1;
+    }
+    ++count;
+  }
+  Tensor scores(const Layers& layers) const {
+    return layers.scores(rows_of(features, count), rows_of(symbol_counts, count));
+  }
 };
 
 class TorchNetwork final : public Network {
@@ -117,16 +151,9 @@ class TorchNetwork final : public Network {
 
   void score(const ScorerInputs& inputs, std::span<Opinion> out) override {
     const c10::InferenceMode no_gradients;
-    std::vector<float> features;
-    std::vector<float> symbol_counts(inputs.count * symbol_count_);
-    for (std::size_t i = 0; i < inputs.count; ++i) {
-      std::copy_n(inputs.own.data() + i * inputs.own_width(), inputs.own_width(), std::back_inserter(features));
-      std::ranges::copy(inputs.shared, std::back_inserter(features));
-      for (const std::uint32_t symbol : inputs.symbols_of(i)) {
-        if (symbol != no_symbol) symbol_counts[i * symbol_count_ + symbol] = 1;
-      }
-    }
-    const Tensor scores = scorer_.scores(rows_of(features, inputs.count), rows_of(symbol_counts, inputs.count));
+    ScorerRows rows{symbol_count_};
+    for (std::size_t i = 0; i < inputs.count; ++i) rows.add(inputs, i);
+    const Tensor scores = rows.scores(scorer_);
     const auto table = scores.accessor<float, 2>();
     for (std::int64_t i = 0; i < std::ssize(out); ++i) out[i] = {table[i][0], table[i][1]};
   }
@@ -154,6 +181,40 @@ Tensor cross_entropy(const Layers& layers, const DecoderBatch& batch, at::Device
   return log_probabilities.mul(rows_of(batch.targets, count, device)).sum().div(-static_cast<double>(batch.size));
 }
 
+// `ScorerLoss::compare`, with a row for each example. What that takes as given is detached here. A target has a fourth
+// number, which is 0 where it only fills up a row.
+std::pair<Tensor, Tensor> scorer_losses(const Tensor& outputs, const Tensor& targets) {
+  using Loss = ScorerLoss;
+  const auto decayed = [](const Tensor& exponent) { return exponent.clamp_min(Loss::min_exponent).exp(); };
+  const auto normalised = [](const Tensor& weights) { return weights.div(weights.sum(1, true)); };
+  const Tensor scores = outputs.select(2, 0);
+  const Tensor log_shares = targets.select(2, 0);
+  const Tensor taught = targets.select(2, 1);
+  const Tensor hoped = scores.detach().sub(scores.detach().amax(1, true));
+  const Tensor importance =
+      normalised(targets.select(2, 2).mul(decayed(log_shares.maximum(hoped).div(Loss::contender_range))));
+  const Tensor errors = scores.sub(log_shares);
+  const Tensor centred = errors.sub(importance.mul(errors).sum(1, true)).div(Loss::huber_delta);
+  const Tensor slopes = centred.detach().clamp(-1, 1);
+
+  const Tensor chances = normalised(targets.select(2, 3).mul(decayed(hoped.div(Loss::choice_temperature))));
+  const Tensor own = errors.sub(chances.mul(errors).sum(1, true)).detach().abs().add(Loss::min_error);
+  const Tensor log_ratio =
+      taught.where(taught.gt(0), own).div(Network::usual_uncertainty).log().sub(outputs.select(2, 1));
+  const Tensor ratio = log_ratio.sub(log_ratio.detach().sub(Loss::max_log_ratio).clamp_min(0)).exp();
+  return {importance.mul(slopes).mul(centred.sub(slopes.div(2))).sum(),
+          importance.mul(ratio.sub(1).sub(log_ratio)).sum().mul(Loss::uncertainty_weight)};
+}
+
+// The tensors are too small to gain from threads, and the result must not depend on the number of cores.
+struct TrainingThread {
+  TrainingThread() {
+    thread_local const bool is_alone = (at::set_num_threads(1), true);
+    at::globalContext().setFlushDenormal(is_alone);
+  }
+  ~TrainingThread() { at::globalContext().setFlushDenormal(false); }
+};
+
 }  // namespace
 
 void require_torch_on_gpu() {
@@ -164,24 +225,36 @@ void require_torch_on_gpu() {
 
 double add_decoder_gradient(const Weights& weights, const DecoderBatch& batch, bool on_gpu, Weights& gradient) {
   if (batch.depths.empty()) return 0;
-  // The tensors are too small to gain from threads, and the result must not depend on the number of cores.
-  thread_local const bool is_alone = (at::set_num_threads(1), true);
-  at::globalContext().setFlushDenormal(is_alone);
+  const TrainingThread thread;
   const at::Device device = on_gpu ? at::kCUDA : at::kCPU;
   const Layers layers(weights, Part::decoder, device);
   const Tensor loss = cross_entropy(layers, batch, device);
   loss.backward();
-
-  std::vector<Tensor> parts;
-  for_each_matrix(weights, Part::decoder,
-                  [&](const std::string&, const Matrix& matrix) { parts.push_back(layers.of(matrix).grad()); });
-  auto part = parts.begin();
-  for_each_matrix(gradient, Part::decoder, [&](const std::string&, Matrix& matrix) {
-    if (part->defined()) rows_of(matrix.values, matrix.rows).add_(part->cpu());
-    ++part;
-  });
-  at::globalContext().setFlushDenormal(false);
+  layers.add_gradient_to(gradient, Part::decoder);
   return loss.item<double>();
+}
+
+double add_scorer_gradient(const Weights& weights, std::span<const ScorerExample> batch, Weights& gradient) {
+  std::size_t longest = 0;
+  for (const ScorerExample& example : batch) longest = std::max(longest, example.targets.size());
+  ScorerRows rows{weights.scorer_symbols.rows};
+  std::vector<float> targets;
+  for (const ScorerExample& example : batch) {
+    for (std::size_t i = 0; i < longest; ++i) {
+      const std::size_t candidate = std::min(i, example.targets.size() - 1);
+      const auto [log_share, uncertainty, weight] = example.targets[candidate];
+      const float counts = i == candidate ? 1 : 0;
+      rows.add(example.inputs, candidate);
+      targets.insert(targets.end(), {log_share, uncertainty, counts * weight, counts});
+    }
+  }
+  const TrainingThread thread;
+  const Layers layers(weights, Part::scorer);
+  const auto [score, uncertainty] = scorer_losses(rows.scores(layers).view({std::ssize(batch), -1, 2}),
+                                                  rows_of(targets, 1).view({std::ssize(batch), -1, 4}));
+  score.add(uncertainty).backward();
+  layers.add_gradient_to(gradient, Part::scorer);
+  return score.item<double>();
 }
 
 std::unique_ptr<Network> torch_network(const Weights& weights) {

@@ -3,6 +3,7 @@
 
 #include <memory>
 
+#include "model/scorer_loss.hpp"
 #include "predictor/network/network.hpp"
 
 namespace foretune {
@@ -29,6 +30,9 @@ void require_torch_on_gpu();
 
 /// Returns the cross-entropy of whole configurations, with the mask applied at every step, and adds its gradient.
 double add_decoder_gradient(const Weights& weights, const DecoderBatch& batch, bool on_gpu, Weights& gradient);
+
+/// A `ScorerGradient`: the loss of `ScorerLoss`, differentiated by LibTorch.
+double add_scorer_gradient(const Weights& weights, std::span<const ScorerExample> batch, Weights& gradient);
 
 /// The same network as the predictor's, run by LibTorch on one thread, with a beam's states as one batch. It is the
 /// yardstick for the predictor's accuracy and speed. The weights must outlive it.

@@ -71,17 +71,35 @@ Matrix matrix_from_document(const Document& document) {
   return matrix;
 }
 
+void expect(const Matrix& matrix, std::size_t rows, std::size_t columns) {
+  if (matrix.rows != rows || matrix.columns != columns) throw InputError("the layers do not fit together");
+}
+
+std::size_t through(const Layer& layer, std::size_t inputs) {
+  if (layer.outputs() == 0 || layer.outputs() % row_multiple != 0) throw InputError("a layer has an impossible width");
+  expect(layer.weights, inputs, layer.outputs());
+  expect(layer.bias, 1, layer.outputs());
+  return layer.outputs();
+}
+
+void check_scorer(const Weights& weights, std::size_t inputs, std::size_t symbols) {
+  std::size_t width = through(weights.scorer_features, inputs);
+  expect(weights.scorer_symbols, symbols, width);
+  for (const Layer& layer : weights.scorer_hidden) width = through(layer, width);
+  expect(weights.scorer_output, 2, width);
+}
+
+Weights unchecked_weights(const Document& document) {
+  Weights weights;
+  weights.encoder.resize(count_of(document["encoder_layers"], max_layers));
+  weights.scorer_hidden.resize(count_of(document["scorer_layers"], max_layers));
+  for_each_matrix(weights, [&](const std::string& name, Matrix& matrix) {
+    matrix = matrix_from_document(document["matrices"][name]);
+  });
+  return weights;
+}
+
 void check_shapes(const Weights& weights, const Encoding& encoding, const Symbols& symbols) {
-  const auto expect = [](const Matrix& matrix, std::size_t rows, std::size_t columns) {
-    if (matrix.rows != rows || matrix.columns != columns) throw InputError("the layers do not fit together");
-  };
-  const auto through = [&](const Layer& layer, std::size_t inputs) {
-    if (layer.outputs() == 0 || layer.outputs() % row_multiple != 0)
-      throw InputError("a layer has an impossible width");
-    expect(layer.weights, inputs, layer.outputs());
-    expect(layer.bias, 1, layer.outputs());
-    return layer.outputs();
-  };
   if (weights.encoder.empty()) throw InputError("there is no encoder");
   std::size_t context = encoding.problem_width();
   for (const Layer& layer : weights.encoder) context = through(layer, context);
@@ -91,11 +109,7 @@ void check_shapes(const Weights& weights, const Encoding& encoding, const Symbol
   expect(weights.symbol_gates, symbols.count, through(weights.recurrent_gates, state));
   expect(weights.symbol_outputs, symbols.count, state);
   expect(weights.symbol_biases, 1, symbols.count);
-  if (!weights.has_scorer()) return;
-  std::size_t width = through(weights.scorer_features, encoding.candidate_width());
-  expect(weights.scorer_symbols, symbols.count, width);
-  for (const Layer& layer : weights.scorer_hidden) width = through(layer, width);
-  expect(weights.scorer_output, 2, width);
+  if (weights.has_scorer()) check_scorer(weights, encoding.candidate_width(), symbols.count);
 }
 
 }  // namespace
@@ -137,13 +151,14 @@ Document to_document(const Weights& weights) {
 }
 
 Weights weights_from_document(const Document& document, const Encoding& encoding, const Symbols& symbols) {
-  Weights weights;
-  weights.encoder.resize(count_of(document["encoder_layers"], max_layers));
-  weights.scorer_hidden.resize(count_of(document["scorer_layers"], max_layers));
-  for_each_matrix(weights, [&](const std::string& name, Matrix& matrix) {
-    matrix = matrix_from_document(document["matrices"][name]);
-  });
+  Weights weights = unchecked_weights(document);
   check_shapes(weights, encoding, symbols);
+  return weights;
+}
+
+Weights scorer_from_document(const Document& document, std::size_t inputs) {
+  Weights weights = unchecked_weights(document);
+  check_scorer(weights, inputs, 0);
   return weights;
 }
 

@@ -16,6 +16,8 @@ Document to_document(const Shortlists& shortlists);
 
 Encoding encoding_from_document(const Document& document);
 Weights weights_from_document(const Document& document, const Encoding& encoding, const Symbols& symbols);
+/// A scorer with no symbols and no decoder.
+Weights scorer_from_document(const Document& document, std::size_t inputs);
 SearchSettings search_from_document(const Document& document);
 Shortlists shortlists_from_document(const Document& document, std::size_t features, std::size_t configurations);
 

@@ -126,6 +126,7 @@ foretune_status foretune_python_call(const char* function, const char* names, co
       FunctionTable all = kernel_functions();
       all.merge(runner_functions());
       all.merge(offer_functions());
+      all.merge(triton_functions());
       return all;
     }();
     if (!functions.contains(function)) throw Error(concat("the library has no function ", function));

@@ -94,6 +94,7 @@ using FunctionTable = std::map<std::string_view, Document (*)(Call&)>;
 FunctionTable kernel_functions();
 FunctionTable runner_functions();
 FunctionTable offer_functions();
+FunctionTable triton_functions();
 
 /// JSON that stays valid until this thread's next call.
 const char* answer_with(const Document& result);

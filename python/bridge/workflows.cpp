@@ -7,6 +7,7 @@
 #include "predictor/c_api.hpp"
 #include "python/bridge/call.hpp"
 #include "tuner/flags.hpp"
+#include "tuner/rankers.hpp"
 #include "tuner/results.hpp"
 
 namespace foretune::python {
@@ -81,6 +82,7 @@ extern "C" foretune_status foretune_python_workflow(const char* request_json, As
     offer("recheck", tuner::recheck);
     offer("import", tuner::import_files);
     offer("export", tuner::export_file);
+    if (request["workflow"].text() == "rankers") tuner::train_rankers(request["jobs"], monitor);
   });
 }
 

@@ -15,6 +15,7 @@ namespace foretune::tuner {
 namespace {
 
 Document perform(const Document& request, const Monitor& monitor) {
+  if (request["do"].text() == "rankers") return train_rankers_here(request["options"], monitor);
   TrainOptions training;
   ModelOptions timing;
   const bool trains = request["do"].text() == "train";
