@@ -18,9 +18,6 @@ struct CollectTask {
   ListedProblem problem;
   /// Never trained on, and swept twice.
   bool is_test = false;
-  /// A model's contenders, its choice first. Unless the sweep is to be complete, nothing else is measured.
-  std::vector<Configuration> only = {};
-  bool is_complete = true;
 };
 
 /// What the database records with a back end's measurements.
@@ -33,10 +30,16 @@ struct BackendIdentity {
   std::string source_hash;
 };
 
-/// Complete sweeps that exist already.
+/// Sweeps that exist already.
 struct Recording {
   std::string file;
   std::vector<CollectTask> tasks;
+};
+
+struct RecordedSweep {
+  /// Valid and sorted.
+  std::vector<Configuration> configurations;
+  bool is_complete;
 };
 
 /// A candidate has left the back end unusable for as long as this process lives.
@@ -58,6 +61,17 @@ class Backend {
   const BackendIdentity& identity() const { return identity_; }
   /// Null unless the back end can measure only what it has recorded.
   virtual const Recording* recording() const { return nullptr; }
+  /// All that it can measure on a problem; nothing if it can measure any configuration. Throws ProblemUnavailable.
+  virtual std::optional<RecordedSweep> recorded(const Problem& /*problem*/, std::int64_t /*pass*/) {
+    return std::nullopt;
+  }
+  /// Past it, `build_ahead` returns, and whatever else would take long throws OutOfTime.
+  virtual void set_deadline(Deadline /*deadline*/) {}
+  /// The binaries that the evaluator's configuration still lacks. Many threads may ask at once.
+  virtual std::vector<BinaryKey> missing_binaries(const Evaluator& /*evaluator*/) const { return {}; }
+  /// How many binaries take no longer to compile than one; 0 if it compiles none.
+  virtual std::size_t compile_width() const { return 0; }
+
   /// Makes the candidates of the evaluator's problem ready to run. One that comes back with a failure is not measured.
   virtual std::vector<BuiltCandidate> build(Evaluator& /*evaluator*/, std::span<const Configuration> candidates) {
     return std::vector<BuiltCandidate>(candidates.size());

@@ -9,53 +9,133 @@
 
 #include "collector/worker/messages.hpp"
 #include "kernels/compile/compiler.hpp"
+#include "kernels/compile/nvcc.hpp"
 #include "kernels/launch/parameters.hpp"
 #include "predictor/base/parallel.hpp"
+#include "predictor/space/enumerate.hpp"
 
 namespace foretune {
+namespace {
+
+// Each function of a batch is assembled from the PTX of all, so larger ones gain nothing.
+constexpr std::size_t max_batch = 32;
+constexpr std::size_t worthwhile_batch = 4;
+
+}  // namespace
 
 Builds::Builds(const Kernel& kernel, std::int64_t architecture, BuildSettings settings)
     : kernel_(kernel), architecture_(architecture), settings_(std::move(settings)) {}
 
-void Builds::compile_one(const Job& job, std::optional<Worker>& worker) const {
-  const auto& [unit, build] = job;
-  if (auto cached = find_compiled(kernel_.sources.at(unit.source), unit, architecture_)) {
-    build->facts = std::move(cached->facts);
-    return;
-  }
-  if (!worker) worker.emplace(settings_.worker, kernel_);
+std::size_t Builds::compilers() const { return settings_.jobs != 0 ? settings_.jobs : usable_cores(); }
+
+std::size_t Builds::width() const {
+  const auto is_template = [](const LaunchSpec& launch) { return launch.function.ends_with('>'); };
+  const bool has_batches =
+      kernel_.spec->compiler == Compiler::nvcc && std::ranges::any_of(kernel_.spec->launches, is_template);
+  return compilers() * (has_batches ? worthwhile_batch : 1);
+}
+
+void Builds::compile_batch(std::span<const Job> batch, const WorkerCommand& command,
+                           std::optional<Worker>& worker) const {
+  if (has_passed(deadline_)) throw OutOfTime();
+  if (!worker) worker.emplace(command, kernel_);
+  worker->set_deadline(deadline_);
+  Document::Array units;
+  for (const Job& job : batch) units.push_back(job.first.to_document());
   try {
-    const Document reply = worker->call(
-        Document::table({{"do", "compile"}, {"unit", unit.to_document()}, {"architecture", architecture_}}),
-        settings_.timeout);
-    if (const Document* error = reply.find("error")) {
-      build->failure = {Outcome::compile_error, 0, 0, error->text()};
-    } else {
-      build->facts = facts_from_document(reply["facts"]);
+    // Most of a binary's time goes to parsing, which a batch does once.
+    const Document reply =
+        worker->call(Document::table({{"do", "compile"}, {"units", std::move(units)}, {"architecture", architecture_}}),
+                     settings_.timeout + settings_.timeout * (batch.size() - 1) / 4);
+    for (std::size_t i = 0; i < batch.size(); ++i) {
+      const Document& result = reply["results"].items().at(i);
+      if (const Document* error = result.find("error")) {
+        batch[i].second->failure = {Outcome::compile_error, 0, 0, error->text()};
+      } else {
+        batch[i].second->facts = facts_from_document(result["facts"]);
+      }
     }
   } catch (const Fault& fault) {
     worker.reset();
-    build->failure = {fault.outcome() == Outcome::timeout ? Outcome::compile_timeout : Outcome::compile_error, 0, 0,
-                      fault.what()};
+    if (batch.size() > 1) {
+      compile_batch(batch.first(batch.size() / 2), command, worker);
+      return compile_batch(batch.subspan(batch.size() / 2), command, worker);
+    }
+    batch.front().second->failure = {
+        fault.outcome() == Outcome::timeout ? Outcome::compile_timeout : Outcome::compile_error, 0, 0, fault.what()};
   }
 }
 
-void Builds::compile_all(const std::vector<Job>& jobs) {
+// nvcc takes together the units that differ only in their functions, as far as that leaves no compiler idle.
+std::vector<std::vector<Builds::Job>> Builds::batches_of(const std::vector<Job>& jobs) const {
+  const std::size_t size =
+      kernel_.spec->compiler == Compiler::nvcc ? std::min((jobs.size() + compilers() - 1) / compilers(), max_batch) : 1;
+  std::vector<std::vector<Job>> batches;
+  std::map<std::string, std::size_t> open;
+  for (const Job& job : jobs) {
+    const Unit& unit = job.first;
+    const auto [entry, is_new] = open.try_emplace(Unit{unit.source, "", unit.macros, unit.flags}.label());
+    if (is_new || batches[entry->second].size() == size) {
+      entry->second = batches.size();
+      batches.emplace_back();
+    }
+    batches[entry->second].push_back(job);
+  }
+  return batches;
+}
+
+// Returns whether all were done in time. The others are forgotten.
+bool Builds::compile_all(const std::vector<Job>& jobs) {
+  std::vector<Job> uncached;
+  for (const Job& job : jobs) {
+    if (auto cached = find_compiled(kernel_.sources.at(job.first.source), job.first, architecture_)) {
+      job.second->facts = std::move(cached->facts);
+    } else {
+      uncached.push_back(job);
+    }
+  }
+  const std::vector<std::vector<Job>> batches = batches_of(uncached);
+  // A worker that is killed cannot remove nvcc's files.
+  std::optional<TemporaryFolder> scratch;
+  WorkerCommand command = settings_.worker;
+  if (kernel_.spec->compiler == Compiler::nvcc && !batches.empty())
+    command.insert(command.begin(), {"env", "TMPDIR=" + scratch.emplace().path().string()});
+
   std::atomic<std::size_t> next = 0;
-  std::size_t done = 0;
+  std::size_t done = jobs.size() - uncached.size();
   std::mutex progress_mutex;
   const auto work = [&] {
     std::optional<Worker> worker;
-    for (std::size_t i = next++; i < jobs.size(); i = next++) {
-      compile_one(jobs[i], worker);
+    for (std::size_t i = next++; i < batches.size(); i = next++) {
+      try {
+        compile_batch(batches[i], command, worker);
+      } catch (const OutOfTime&) {
+        return;
+      }
       const std::lock_guard lock(progress_mutex);
-      const double fraction = static_cast<double>(++done) / static_cast<double>(jobs.size());
+      done += batches[i].size();
+      const double fraction = static_cast<double>(done) / static_cast<double>(jobs.size());
       settings_.monitor.report({"compiling", fraction, fmt::format("{} of {} binaries", done, jobs.size())});
     }
   };
-  std::vector<std::future<void>> threads(std::min(jobs.size(), settings_.jobs != 0 ? settings_.jobs : usable_cores()));
+  std::vector<std::future<void>> threads(std::min(batches.size(), compilers()));
   for (std::future<void>& thread : threads) thread = std::async(std::launch::async, work);
   for (std::future<void>& thread : threads) thread.get();
+  for (const auto& [unit, build] : uncached) {
+    if (build->failure.outcome != Outcome::ok || !build->facts.code_hash.empty()) continue;
+    unchecked_.erase(build);
+    builds_.erase(unit.label());
+  }
+  return done == jobs.size();
+}
+
+std::vector<BinaryKey> Builds::missing(const Evaluator& evaluator) const {
+  std::vector<BinaryKey> keys;
+  for (const Unit& unit : units_of(kernel_, evaluator)) {
+    if (const std::string label = unit.label(); !builds_.contains(label))
+      keys.push_back(std::hash<std::string>()(label));
+  }
+  return keys;
 }
 
 const Build& Builds::find_or_queue(Unit unit, std::vector<Job>& jobs) {
@@ -65,14 +145,28 @@ const Build& Builds::find_or_queue(Unit unit, std::vector<Job>& jobs) {
   return entry->second;
 }
 
-void Builds::build_ahead(const Device& device, std::span<const ProblemAndConfiguration> pairs) {
+void Builds::build_ahead(const Device& device, std::span<const ProblemAndConfiguration> pairs, bool with_references) {
   Evaluator evaluator(*kernel_.spec, device);
   std::vector<Job> jobs;
+  const Spec& spec = *kernel_.spec;
+  const auto queue = [&](const std::vector<LaunchSpec>& launches) {
+    for (const Launch& launch : evaluator.launches(launches))
+      find_or_queue(unit_of(kernel_, evaluator, launches[launch.index]), jobs);
+  };
+  const Problem* last = nullptr;
   for (const auto& [problem, configuration] : pairs) {
-    evaluator.set_problem(problem);
+    const bool is_new = last == nullptr || *last != problem;
+    last = &problem;
+    if (is_new) evaluator.set_problem(problem);
+    if (is_new && with_references) {
+      const bool has_default = default_configuration(evaluator) && evaluator.broken_rule() == nullptr;
+      if (!spec.default_values) evaluator.bind({}, true);
+      queue(spec.setup);
+      queue(spec.reference);
+      if (has_default && spec.reference.empty() && spec.host_reference.empty()) queue(spec.launches);
+    }
     evaluator.set_configuration(configuration);
-    if (evaluator.broken_rule() != nullptr) continue;
-    for (Unit& unit : units_of(kernel_, evaluator)) find_or_queue(std::move(unit), jobs);
+    if (evaluator.broken_rule() == nullptr) queue(spec.launches);
   }
   compile_all(jobs);
 }
@@ -88,7 +182,7 @@ std::vector<BuiltCandidate> Builds::build(Evaluator& evaluator, std::span<const 
       built[i].resources.push_back({launch.index});
     }
   }
-  compile_all(jobs);
+  if (!compile_all(jobs)) throw OutOfTime();
 
   for (std::size_t i = 0; i < candidates.size(); ++i) {
     BuiltCandidate& candidate = built[i];

@@ -39,6 +39,8 @@ struct BuiltCandidate {
   Measurement failure;
 };
 
+/// The hash of a label.
+using BinaryKey = std::size_t;
 using ProblemAndConfiguration = std::pair<Problem, Configuration>;
 
 class Builds {
@@ -46,11 +48,19 @@ class Builds {
   /// The kernel must outlive this.
   Builds(const Kernel& kernel, std::int64_t architecture, BuildSettings settings);
 
-  /// For the evaluator's problem. Throws InputError if a function's parameters do not match the spec's arguments.
+  /// For the evaluator's problem. Throws InputError if a function's parameters do not match the spec's arguments,
+  /// and OutOfTime if the deadline passes before all are compiled.
   std::vector<BuiltCandidate> build(Evaluator& evaluator, std::span<const Configuration> candidates);
 
   /// Compiles for many problems at once, which keeps every core busy where each problem needs only a few binaries.
-  void build_ahead(const Device& device, std::span<const ProblemAndConfiguration> pairs);
+  /// It stops at the deadline. `with_references` adds what verifies the pairs.
+  void build_ahead(const Device& device, std::span<const ProblemAndConfiguration> pairs, bool with_references = false);
+  void set_deadline(Deadline deadline) { deadline_ = deadline; }
+
+  /// The binaries that the evaluator's configuration still lacks.
+  std::vector<BinaryKey> missing(const Evaluator& evaluator) const;
+  /// How many binaries it takes to keep every compiler busy.
+  std::size_t width() const;
 
   /// By label.
   const std::map<std::string, Build>& all() const { return builds_; }
@@ -59,12 +69,15 @@ class Builds {
   using Job = std::pair<Unit, Build*>;
 
   const Build& find_or_queue(Unit unit, std::vector<Job>& jobs);
-  void compile_all(const std::vector<Job>& jobs);
-  void compile_one(const Job& job, std::optional<Worker>& worker) const;
+  bool compile_all(const std::vector<Job>& jobs);
+  std::vector<std::vector<Job>> batches_of(const std::vector<Job>& jobs) const;
+  void compile_batch(std::span<const Job> batch, const WorkerCommand& command, std::optional<Worker>& worker) const;
+  std::size_t compilers() const;
 
   const Kernel& kernel_;
   std::int64_t architecture_;
   BuildSettings settings_;
+  Deadline deadline_ = never;
   std::map<std::string, Build> builds_;
   /// Those whose parameters have not yet been compared with the spec's arguments.
   std::set<const Build*> unchecked_;

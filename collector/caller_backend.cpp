@@ -24,8 +24,8 @@ Result guarded(const std::function<Result(const Candidate&)>& function, const Ca
 // A rig whose times are the caller's own.
 class CallersClock final : public Rig {
  public:
-  CallersClock(const Spec& spec, const Launcher& launcher, Device device)
-      : spec_(spec), time_us_(launcher.time_us), device_(std::move(device)) {}
+  CallersClock(const Spec& spec, const Launcher& launcher, Device device, const Deadline& deadline)
+      : spec_(spec), time_us_(launcher.time_us), device_(std::move(device)), deadline_(deadline) {}
 
   RigIdentity identity() const override { return {device_, "clock", "none"}; }
   void prepare(const ListedProblem& problem) override { problem_ = to_record(spec_, problem.problem); }
@@ -36,6 +36,7 @@ class CallersClock final : public Rig {
     std::vector<Measurement> results;
     candidates_.clear();
     for (const Configuration& configuration : configurations) {
+      if (has_passed(deadline_)) throw OutOfTime();
       candidates_.push_back({problem_, to_record(spec_, configuration), {}});
       try {
         results.push_back({Outcome::ok, guarded(time_us_, candidates_.back()), 1});
@@ -49,7 +50,9 @@ class CallersClock final : public Rig {
   std::vector<double> time(std::span<const std::size_t> positions) override {
     std::vector<double> times;
     try {
-      for (const std::size_t position : positions) times.push_back(guarded(time_us_, candidates_[position]));
+      // A time of 0 is passed over, so at the deadline the candidates keep the times that they have.
+      for (const std::size_t position : positions)
+        times.push_back(has_passed(deadline_) ? 0 : guarded(time_us_, candidates_[position]));
     } catch (const LaunchFailure& failure) {
       throw Fault(times.size(), Outcome::launch_error, failure.what());
     }
@@ -60,6 +63,7 @@ class CallersClock final : public Rig {
   const Spec& spec_;
   std::function<double(const Candidate&)> time_us_;
   Device device_;
+  const Deadline& deadline_;
   Record problem_;
   std::vector<Candidate> candidates_;
 };
@@ -75,7 +79,7 @@ class CallerBackend final : public Backend {
   CallerBackend(Kernel kernel, Launcher launcher, const RigSettings& settings, const std::string& device)
       : Backend(std::move(kernel)) {
     if (launcher.time_us) {
-      rig_ = std::make_unique<CallersClock>(*kernel_.spec, launcher, device_to_record(device, settings.gpu));
+      rig_ = std::make_unique<CallersClock>(*kernel_.spec, launcher, device_to_record(device, settings.gpu), deadline_);
     } else {
       context_.emplace(settings.gpu);
       launcher.launch = [this, launch = launcher.launch](const Candidate& candidate) { run(launch, candidate); };
@@ -91,6 +95,8 @@ class CallerBackend final : public Backend {
                  {"the caller's", rig.driver},
                  Hash().add(launcher.version).hex()};
   }
+
+  void set_deadline(Deadline deadline) override { deadline_ = deadline; }
 
   std::string why_unverifiable(const ListedProblem& problem) override {
     prepare(problem);
@@ -117,6 +123,7 @@ class CallerBackend final : public Backend {
 
   // A kernel that faults takes the context with it, and no process can get another.
   void run(const std::function<void(const Candidate&)>& launch, const Candidate& candidate) const {
+    if (has_passed(deadline_)) throw OutOfTime();
     std::exception_ptr failure;
     try {
       guarded(launch, candidate);
@@ -130,6 +137,7 @@ class CallerBackend final : public Backend {
     if (failure) std::rethrow_exception(failure);
   }
 
+  Deadline deadline_ = never;
   std::optional<ScopedGpu> context_;
   std::unique_ptr<Rig> rig_;
   std::optional<Problem> prepared_;

@@ -7,7 +7,6 @@
 #include <set>
 
 #include "datasets/rebinding.hpp"
-#include "kernels/compile/nvrtc.hpp"
 #include "predictor/base/random.hpp"
 #include "predictor/space/enumerate.hpp"
 
@@ -18,7 +17,7 @@ namespace {
 std::map<std::string, std::string> recorded_code(const Store& store, const Series& series) {
   std::map<std::string, std::string> hashes;
   for (const StoredBinary& binary : store.binaries(series.revision_id)) {
-    if (binary.architecture == series.device.architecture && binary.compiler == compiler_version())
+    if (binary.architecture == series.device.architecture && binary.compiler == compiler_version(series.spec->compiler))
       hashes[binary.unit] = binary.code_hash;
   }
   return hashes;
@@ -66,7 +65,7 @@ class Carrier {
       store_.add_measurement(sweep_id, rows[i]);
       ++kept;
     }
-    if (kept == valid_configurations(evaluator_).size()) store_.mark_complete(sweep_id);
+    if (sweep.is_complete && kept == valid_configurations(evaluator_).size()) store_.mark_complete(sweep_id);
     count.kept += kept;
     count.stale -= kept;
   }

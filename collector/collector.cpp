@@ -21,6 +21,10 @@ using Clock = std::chrono::steady_clock;
 
 // Bounds what a worker holds, and what a kill loses.
 constexpr std::size_t candidates_per_commit = 4096;
+// Near a deadline, binaries are measured after this many turns of every compiler, so that little is compiled in vain.
+constexpr std::size_t turns_per_commit = 4;
+// The work in hand may run over by one part in this many of a budget.
+constexpr int overrun_divisor = 20;
 // Each fault costs a restart or a time-out, and one already keeps a configuration from being predicted.
 constexpr int max_faults = 2;
 // One problem can be degenerate, such as a softmax of one column. If this many in a row are, the kernel is at fault.
@@ -48,6 +52,16 @@ void check_problems(const Spec& spec, const Device& device, std::span<const List
   }
 }
 
+CollectLimits CollectLimits::within(std::chrono::milliseconds budget, std::optional<std::size_t> measurements) {
+  CollectLimits limits;
+  limits.pairs = measurements.value_or(limits.pairs);
+  if (budget.count() == 0) return limits;
+  budget = std::min<std::chrono::milliseconds>(budget, std::chrono::years(10));  // the clock counts nanoseconds
+  limits.deadline = Clock::now() + budget;
+  limits.cutoff = limits.deadline + budget / overrun_divisor;
+  return limits;
+}
+
 Collector::Collector(Backend& backend, Store& store, Monitor monitor)
     : backend_(backend),
       store_(store),
@@ -64,14 +78,19 @@ Collector::Collector(Backend& backend, Store& store, Monitor monitor)
 }
 
 void Collector::require_verifiable(const ListedProblem& problem, const CollectReport& report) {
+  if (last_verified_ == problem.problem) return;
   const std::string reason = backend_.why_unverifiable(problem);
-  if (reason.empty()) return;
-  const bool is_every_problem = report.sweeps_done + report.sweeps_found_complete == 0 &&
+  if (reason.empty()) {
+    last_verified_ = problem.problem;
+    return;
+  }
+  const bool is_every_problem = report.pairs + report.sweeps_done + report.sweeps_found_complete == 0 &&
                                 report.sweeps_unavailable + 1 >= std::min(max_unverifiable, report.sweeps);
   if (!is_every_problem) throw ProblemUnavailable(reason + ", so a wrong result could pass");
   throw InputError(fmt::format(
       "{}: results cannot be verified: for {}, {}. Does the kernel read memory that the spec does not fill, such as a "
-      "__constant__ array? If that result is meant, give the output 'constant = true'",
+      "__constant__ array? Make that an argument with 'variable = true'. If the result is meant, give the output "
+      "'constant = true'",
       spec_.origin, describe(spec_, problem.problem), reason));
 }
 
@@ -90,9 +109,10 @@ std::vector<Collector::Work> Collector::plan(const std::vector<CollectTask>& tas
         ++report.sweeps;
         if (stored.is_complete) {
           ++report.sweeps_found_complete;
-          if (pass == 0 && !vendor_times_.contains(stored.problem_id)) without_vendor.push_back({&task, stored});
+          if (pass == 0 && !vendor_times_.contains(stored.problem_id))
+            without_vendor.push_back({&task.problem, stored});
         } else {
-          works.push_back({&task, stored});
+          works.push_back({&task.problem, stored});
         }
       }
     }
@@ -113,7 +133,7 @@ std::vector<Measurement> Collector::measure(const Work& work, std::span<const Co
   }
   std::vector<Measurement> measured;
   try {
-    measured = backend_.measure(work.task->problem, work.sweep.pass, runnable, 1);
+    measured = backend_.measure(*work.problem, work.sweep.pass, runnable, 1);
   } catch (const BackendLost& lost) {
     store_.database().transaction([&] {
       store_.add_measurement(
@@ -136,9 +156,11 @@ void Collector::measure_vendor(const Work& work, CollectReport& report) {
   const auto start = Clock::now();
   std::optional<VendorTime> time;
   try {
-    time = backend_.measure_vendor(work.task->problem);
+    time = backend_.measure_vendor(*work.problem);
   } catch (const ProblemUnavailable& error) {
-    report.vendor_failures.push_back(fmt::format("{}: {}", describe(spec_, work.task->problem.problem), error.what()));
+    report.vendor_failures.push_back(fmt::format("{}: {}", describe(spec_, work.problem->problem), error.what()));
+  } catch (const OutOfTime&) {
+    report.vendor_seconds_left = 0;
   } catch (const InputError& error) {
     vendor_is_missing_ = true;
     monitor_.note(fmt::format("the vendor's library is not timed, so no model can expect it to win: {}", error.what()));
@@ -149,61 +171,105 @@ void Collector::measure_vendor(const Work& work, CollectReport& report) {
   vendor_times_[work.sweep.problem_id] = *time;
 }
 
-double Collector::sweep(const Work& work, CollectReport& report) {
-  evaluator_.set_problem(work.task->problem.problem);
-  const CollectTask& task = *work.task;
-  std::vector<Configuration> remaining = task.is_complete ? valid_configurations(evaluator_) : task.only;
-  if (remaining.empty())
-    throw ProblemUnavailable(nothing_fits(evaluator_, work.task->problem.problem, backend_.identity().device, {}));
-  require_verifiable(task.problem, report);
-  std::set<Id> measured;
-  for (const StoredMeasurement& row : store_.measurements(work.sweep.id)) measured.insert(row.configuration_id);
-  if (!measured.empty()) {
-    store_.database().transaction([&] {
-      std::erase_if(remaining, [&](const Configuration& configuration) {
-        return measured.contains(ledger_->configuration_id(configuration));
-      });
-    });
+std::vector<Measurement> Collector::commit(const Work& work, std::span<const Configuration> candidates, bool completes,
+                                           CollectReport& report) {
+  const auto start = Clock::now();
+  const std::vector<BuiltCandidate> built = backend_.build(evaluator_, candidates);
+  const double compile_seconds = seconds_since(start);
+  const std::size_t dropped_before = backend_.dropped_records();
+  std::vector<Measurement> results = measure(work, candidates, built);
+  store_.database().transaction([&] {
+    ledger_->add_builds(backend_.identity().device.architecture, candidates, built);
+    for (std::size_t i = 0; i < results.size(); ++i)
+      store_.add_measurement(work.sweep.id, {ledger_->configuration_id(candidates[i]), toolchain_id_, results[i]});
+    if (completes) store_.mark_complete(work.sweep.id);
+  });
+  report.pairs += results.size();
+  report.sweeps_done += completes ? 1 : 0;
+  report.compile_seconds += compile_seconds;
+  report.dropped_records += backend_.dropped_records() - dropped_before;
+  for (std::size_t i = 0; i < results.size(); ++i) {
+    const std::string outcome(to_string(results[i].outcome));
+    if (report.outcomes[outcome]++ > 0 || results[i].outcome == Outcome::ok) continue;
+    report.examples[outcome] = fmt::format("{} on {}: {}", describe(spec_, candidates[i]),
+                                           describe(spec_, work.problem->problem), results[i].detail);
   }
-
-  double best_us = std::numeric_limits<double>::infinity();
-  double first_us = best_us;
-  std::span<const Configuration> rest = remaining;
-  do {
-    const auto candidates = rest.first(std::min(rest.size(), candidates_per_commit));
-    rest = rest.subspan(candidates.size());
-    const auto start = Clock::now();
-    const std::vector<BuiltCandidate> built = backend_.build(evaluator_, candidates);
-    report.compile_seconds += seconds_since(start);
-    const std::vector<Measurement> results = measure(work, candidates, built);
-    store_.database().transaction([&] {
-      ledger_->add_builds(backend_.identity().device.architecture, candidates, built);
-      for (std::size_t i = 0; i < results.size(); ++i)
-        store_.add_measurement(work.sweep.id, {ledger_->configuration_id(candidates[i]), toolchain_id_, results[i]});
-      if (rest.empty() && task.is_complete) store_.mark_complete(work.sweep.id);
-    });
-    report.pairs += results.size();
-    for (std::size_t i = 0; i < results.size(); ++i) {
-      if (results[i].outcome == Outcome::ok) best_us = std::min(best_us, results[i].time_us);
-      if (results[i].outcome == Outcome::ok && !task.only.empty() && candidates[i] == task.only.front())
-        first_us = results[i].time_us;
-      const std::string outcome(to_string(results[i].outcome));
-      if (report.outcomes[outcome]++ > 0 || results[i].outcome == Outcome::ok) continue;
-      report.examples[outcome] = fmt::format("{} on {}: {}", describe(spec_, candidates[i]),
-                                             describe(spec_, work.task->problem.problem), results[i].detail);
-    }
-  } while (!rest.empty());
-  if (!task.only.empty() && std::isfinite(best_us))
-    report.first_log_shares += std::log(std::max(best_us / first_us, 0.5));
-  return best_us;
+  return results;
 }
 
-CollectReport Collector::run(const std::vector<CollectTask>& tasks, const CollectLimits& limits) {
+std::vector<Measurement> Collector::visit(const ListedProblem& problem, std::span<const Configuration> candidates,
+                                          bool completes, CollectReport& report) {
+  require_verifiable(problem, report);
+  Work work{&problem, {}};
+  store_.database().transaction(
+      [&] { work.sweep = store_.add_sweep(ledger_->series().id, ledger_->problem_id(problem, false), 0); });
+  evaluator_.set_problem(problem.problem);
+  std::vector<Measurement> results = commit(work, candidates, completes, report);
+  measure_vendor(work, report);
+  return results;
+}
+
+std::vector<Measured> Collector::measured(const std::vector<CollectTask>& tasks) const {
+  std::map<Id, StoredSweep> sweeps;
+  for (const StoredSweep& sweep : store_.sweeps(ledger_->series().id)) {
+    if (sweep.pass == 0) sweeps[sweep.problem_id] = sweep;
+  }
+  std::vector<Measured> all;
+  all.reserve(tasks.size());
+  for (const CollectTask& task : tasks) {
+    const auto sweep = sweeps.find(ledger_->earlier_id(task.problem.problem).value_or(-1));
+    all.push_back(sweep != sweeps.end() ? ledger_->measured(sweep->second) : Measured());
+  }
+  return all;
+}
+
+std::size_t Collector::next_commit(std::span<const Configuration> rest, const CollectLimits& limits) {
+  const std::size_t most = std::min(rest.size(), candidates_per_commit);
+  if (limits.deadline == never || backend_.compile_width() == 0) return most;
+  std::set<BinaryKey> missing;
+  std::size_t count = 0;
+  while (count < most && missing.size() < turns_per_commit * backend_.compile_width()) {
+    evaluator_.set_configuration(rest[count++]);
+    for (const BinaryKey key : backend_.missing_binaries(evaluator_)) missing.insert(key);
+  }
+  return count;
+}
+
+bool Collector::sweep_one(const Work& work, const CollectLimits& limits, CollectReport& report) {
   const auto start = Clock::now();
-  const std::size_t dropped_before = backend_.dropped_records();
-  CollectReport report{{backend_.identity().device}};
-  if (limits.deadline)
-    report.vendor_seconds_left = part_for_vendor * std::chrono::duration<double>(*limits.deadline - start).count();
+  const CollectResult before = report;
+  evaluator_.set_problem(work.problem->problem);
+  std::optional<RecordedSweep> recorded = backend_.recorded(work.problem->problem, work.sweep.pass);
+  auto [remaining, is_whole] = recorded ? std::move(*recorded) : RecordedSweep{valid_configurations(evaluator_), true};
+  if (remaining.empty()) {
+    throw ProblemUnavailable(recorded
+                                 ? "the recording has no valid configuration of it"
+                                 : nothing_fits(evaluator_, work.problem->problem, backend_.identity().device, {}));
+  }
+  require_verifiable(*work.problem, report);
+  const Measured known = ledger_->measured(work.sweep);
+  std::erase_if(remaining, [&](const Configuration& configuration) { return known.contains(configuration); });
+
+  bool is_short = false;
+  std::span<const Configuration> rest = remaining;
+  do {
+    const auto candidates = rest.first(std::min(next_commit(rest, limits), limits.pairs - report.pairs));
+    rest = rest.subspan(candidates.size());
+    for (const Measurement& result : commit(work, candidates, rest.empty() && is_whole, report))
+      is_short = is_short || (result.outcome == Outcome::ok && result.time_us < short_problem_us);
+  } while (!rest.empty() && report.pairs < limits.pairs);
+  if (is_short) {
+    report.short_pairs += report.pairs - before.pairs;
+    report.short_seconds += seconds_since(start) - (report.compile_seconds - before.compile_seconds);
+  }
+  return rest.empty();
+}
+
+void Collector::sweep(const std::vector<CollectTask>& tasks, const CollectLimits& limits, CollectReport& report) {
+  const auto start = Clock::now();
+  const ScopedDeadline deadline(backend_, limits.cutoff);
+  if (limits.deadline != never)
+    report.vendor_seconds_left = part_for_vendor * std::chrono::duration<double>(limits.deadline - start).count();
   std::vector<Work> without_vendor;
   const std::vector<Work> works = plan(tasks, report, without_vendor);
   for (std::size_t i = 0; i < without_vendor.size(); ++i) {
@@ -214,33 +280,34 @@ CollectReport Collector::run(const std::vector<CollectTask>& tasks, const Collec
                      static_cast<double>(i + 1) / static_cast<double>(without_vendor.size()),
                      fmt::format("{} of {} earlier sweeps", i + 1, without_vendor.size())});
   }
-  for (const Work& work : works) {
-    if ((limits.deadline && Clock::now() > *limits.deadline) || report.pairs >= limits.pairs) break;
-    const CollectReport before = report;
-    double best_us = short_problem_us;
+  for (std::size_t done = 1; done <= works.size() && !limits.are_reached(report); ++done) {
+    const Work& work = works[done - 1];
     try {
-      best_us = sweep(work, report);
-      ++report.sweeps_done;
+      if (!sweep_one(work, limits, report)) break;
+      measure_vendor(work, report);
     } catch (const ProblemUnavailable& error) {
       ++report.sweeps_unavailable;
-      monitor_.note(fmt::format("left out {}: {}", describe(spec_, work.task->problem.problem), error.what()));
+      monitor_.note(fmt::format("left out {}: {}", describe(spec_, work.problem->problem), error.what()));
+    } catch (const OutOfTime&) {
+      break;
     }
-    report.seconds = seconds_since(start);
-    if (best_us < short_problem_us) {
-      report.short_pairs += report.pairs - before.pairs;
-      report.short_seconds += report.seconds - before.seconds - (report.compile_seconds - before.compile_seconds);
-    }
-    if (report.sweeps_done > before.sweeps_done) measure_vendor(work, report);
-    report.seconds = seconds_since(start);
-    const std::size_t done = report.sweeps_done + report.sweeps_unavailable;
-    const double of_budget =
-        limits.deadline ? std::chrono::duration<double>(Clock::now() - start) / (*limits.deadline - start) : 0;
+    const double of_budget = std::chrono::duration<double>(Clock::now() - start) / (limits.deadline - start);
     monitor_.report({"collecting",
                      std::clamp(of_budget, static_cast<double>(done) / static_cast<double>(works.size()), 1.0),
                      fmt::format("{} of {} sweeps, {} pairs", done + report.sweeps_found_complete, report.sweeps,
                                  with_commas(static_cast<std::int64_t>(report.pairs)))});
   }
-  report.dropped_records = backend_.dropped_records() - dropped_before;
+  report.seconds += seconds_since(start);
+}
+
+CollectReport Collector::run(const std::vector<CollectTask>& tasks, const CollectLimits& limits) {
+  CollectReport report{{backend_.identity().device}};
+  sweep(tasks, limits, report);
+  conclude(report);
+  return report;
+}
+
+void Collector::conclude(const CollectReport& report) const {
   if (report.dropped_records > 0)
     monitor_.note(fmt::format("CUPTI lost {} records, and the runs around them were repeated", report.dropped_records));
   if (!report.vendor_failures.empty())
@@ -250,9 +317,8 @@ CollectReport Collector::run(const std::vector<CollectTask>& tasks, const Collec
     monitor_.note(fmt::format("{} × {}, such as {}", report.outcomes.at(outcome), outcome, example));
   if (report.sweeps_unavailable > 0 && report.sweeps_unavailable == report.sweeps)
     throw InputError("none of the problems could be measured");
-  if (report.pairs > 0 && report.sweeps_found_complete == 0 && !report.outcomes.contains("ok"))
+  if (report.pairs > 0 && report.sweeps_found_complete == 0 && !report.outcomes.contains("ok") && report.best.empty())
     throw InputError(fmt::format("no configuration of {} ran correctly", spec_.name));
-  return report;
 }
 
 }  // namespace foretune

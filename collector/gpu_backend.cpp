@@ -6,7 +6,6 @@
 #include "collector/backend.hpp"
 #include "collector/repeats.hpp"
 #include "collector/worker/messages.hpp"
-#include "kernels/compile/nvrtc.hpp"
 
 namespace foretune {
 namespace {
@@ -23,7 +22,11 @@ class GpuBackend final : public Backend {
   GpuBackend(Kernel kernel, const RigSettings& settings, const BuildSettings& builds)
       : Backend(std::move(kernel)), settings_(settings), command_(builds.worker) {
     const RigIdentity rig = start();
-    identity_ = {rig.device, settings.cache, rig.timer, {compiler_version(), rig.driver}, kernel_.source_hash()};
+    identity_ = {rig.device,
+                 settings.cache,
+                 rig.timer,
+                 {compiler_version(kernel_.spec->compiler), rig.driver},
+                 kernel_.source_hash()};
     builds_.emplace(kernel_, rig.device.architecture, builds);
   }
 
@@ -32,8 +35,14 @@ class GpuBackend final : public Backend {
   }
 
   void build_ahead(std::span<const ProblemAndConfiguration> pairs) override {
-    builds_->build_ahead(identity_.device, pairs);
+    builds_->build_ahead(identity_.device, pairs, true);
   }
+
+  void set_deadline(Deadline deadline) override { builds_->set_deadline(deadline_ = deadline); }
+  std::vector<BinaryKey> missing_binaries(const Evaluator& evaluator) const override {
+    return builds_->missing(evaluator);
+  }
+  std::size_t compile_width() const override { return builds_->width(); }
 
   std::string why_unverifiable(const ListedProblem& problem) override {
     prepare(problem);
@@ -55,17 +64,28 @@ class GpuBackend final : public Backend {
   }
 
  private:
+  Document call(const Document& request, std::chrono::milliseconds patience) {
+    if (has_passed(deadline_)) throw OutOfTime();
+    worker_->set_deadline(deadline_);
+    try {
+      return worker_->call(request, patience);
+    } catch (const OutOfTime&) {
+      worker_.reset();
+      throw;
+    }
+  }
+
   RigIdentity start() {
     prepared_.reset();
     worker_.emplace(command_, kernel_);
     return identity_from_document(
-        worker_->call(Document::table({{"do", "open"}, {"settings", to_document(settings_)}}), setup_patience));
+        call(Document::table({{"do", "open"}, {"settings", to_document(settings_)}}), setup_patience));
   }
 
   // No candidate is to blame for a fault here.
   Document set_up(const ListedProblem& problem, const Document& request) {
     try {
-      return worker_->call(request, setup_patience);
+      return call(request, setup_patience);
     } catch (const Fault& fault) {
       worker_.reset();
       throw Error(fmt::format("preparing {} or computing its reference failed: {}",
@@ -74,6 +94,7 @@ class GpuBackend final : public Backend {
   }
 
   void prepare(const ListedProblem& problem) {
+    if (!worker_ && has_passed(deadline_)) throw OutOfTime();
     if (!worker_) start();
     if (prepared_ == problem.problem) return;
     prepared_.reset();
@@ -87,10 +108,10 @@ class GpuBackend final : public Backend {
                                    std::size_t min_repeats) {
     Document::Array packed;
     for (const Configuration& candidate : candidates) packed.emplace_back(bytes_of(candidate));
-    const Document reply = worker_->call(
-        Document::table(
-            {{"do", "measure"}, {"candidates", std::move(packed)}, {"seed", seed}, {"min_repeats", min_repeats}}),
-        settings_.timeout + grace);
+    const Document reply =
+        call(Document::table(
+                 {{"do", "measure"}, {"candidates", std::move(packed)}, {"seed", seed}, {"min_repeats", min_repeats}}),
+             settings_.timeout + grace);
     dropped_records_ += static_cast<std::size_t>(reply["dropped_records"].integer());
     std::vector<Measurement> results;
     for (const Document& result : reply["results"].items()) results.push_back(measurement_from_document(result));
@@ -102,6 +123,7 @@ class GpuBackend final : public Backend {
   std::optional<Builds> builds_;
   std::optional<Worker> worker_;
   std::optional<Problem> prepared_;
+  Deadline deadline_ = never;
 };
 
 }  // namespace

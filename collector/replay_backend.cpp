@@ -2,9 +2,13 @@
 
 #include "collector/backend.hpp"
 #include "datasets/store/vendor_times.hpp"
+#include "predictor/space/enumerate.hpp"
 
 namespace foretune {
 namespace {
+
+// A search comes back to the same few problems many times.
+constexpr std::size_t kept_sweeps = 8;
 
 class ReplayBackend final : public Backend {
  public:
@@ -26,26 +30,36 @@ class ReplayBackend final : public Backend {
     for (const StoredSweep& sweep : store_.sweeps(series.id)) {
       const StoredProblem& stored = problems.at(sweep.problem_id);
       const ListedProblem listed{bind_problem(spec, stored.fields), stored.operand, recording_.file};
-      sweeps_[{listed.problem, sweep.pass}] = sweep.id;
+      sweeps_[{listed.problem, sweep.pass}] = sweep;
       if (sweep.pass == 0) recording_.tasks.push_back({listed, stored.is_test});
     }
   }
 
   const Recording* recording() const override { return &recording_; }
 
+  std::optional<RecordedSweep> recorded(const Problem& problem, std::int64_t pass) override {
+    const StoredSweep& stored = sweep_of(problem, pass);
+    Evaluator evaluator(*kernel_.spec, identity_.device);
+    evaluator.set_problem(problem);
+    RecordedSweep sweep{{}, stored.is_complete};
+    for (const auto& entry : results_of(stored)) {
+      evaluator.set_configuration(entry.first);
+      if (evaluator.broken_rule() == nullptr) sweep.configurations.push_back(entry.first);
+    }
+    // An imported table has no rules to say what else is valid.
+    if (sweep.is_complete && !identity_.timer.starts_with("imported"))
+      sweep.is_complete = sweep.configurations.size() == valid_configurations(evaluator).size();
+    return sweep;
+  }
+
   std::vector<Measurement> measure(const ListedProblem& problem, std::int64_t pass,
                                    std::span<const Configuration> candidates, std::size_t /*min_repeats*/) override {
-    const auto sweep = sweeps_.find({problem.problem, pass});
-    if (sweep == sweeps_.end()) throw ProblemUnavailable("the recording has no such sweep");
-    std::map<Configuration, Measurement> recorded;
-    for (StoredMeasurement& row : store_.measurements(sweep->second)) {
-      if (configurations_.contains(row.configuration_id))
-        recorded[configurations_[row.configuration_id]] = std::move(row.measurement);
-    }
+    const Results& known = results_of(sweep_of(problem.problem, pass));
     std::vector<Measurement> results;
-    for (const Configuration& candidate : candidates)
-      results.push_back(
-          recorded.try_emplace(candidate, Measurement{Outcome::failed, 0, 0, "not recorded"}).first->second);
+    for (const Configuration& candidate : candidates) {
+      const auto match = known.find(candidate);
+      results.push_back(match != known.end() ? match->second : Measurement{Outcome::failed, 0, 0, "not recorded"});
+    }
     return results;
   }
 
@@ -55,10 +69,30 @@ class ReplayBackend final : public Backend {
   }
 
  private:
+  using Results = std::map<Configuration, Measurement>;
+
+  const StoredSweep& sweep_of(const Problem& problem, std::int64_t pass) const {
+    const auto sweep = sweeps_.find({problem, pass});
+    if (sweep == sweeps_.end()) throw ProblemUnavailable("the recording has no such sweep");
+    return sweep->second;
+  }
+
+  const Results& results_of(const StoredSweep& sweep) {
+    if (results_.contains(sweep.id)) return results_[sweep.id];
+    if (results_.size() == kept_sweeps) results_.clear();
+    Results& results = results_[sweep.id];
+    for (StoredMeasurement& row : store_.measurements(sweep.id)) {
+      if (configurations_.contains(row.configuration_id))
+        results[configurations_[row.configuration_id]] = std::move(row.measurement);
+    }
+    return results;
+  }
+
   Store store_;
   Recording recording_;
   std::map<Id, Configuration> configurations_;
-  std::map<std::pair<Problem, std::int64_t>, Id> sweeps_;
+  std::map<std::pair<Problem, std::int64_t>, StoredSweep> sweeps_;
+  std::map<Id, Results> results_;
   std::map<Problem, VendorTime> vendor_times_;
 };
 

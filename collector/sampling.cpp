@@ -33,7 +33,8 @@ std::int64_t sample_integer(std::int64_t min, std::int64_t max, Random& random) 
 Value sample_field(const ProblemField& field, Random& random) {
   if (field.default_value && random.chance(0.5)) return *field.default_value;
   if (!field.values.empty()) return field.values[random.index(field.values.size())];
-  if (field.kind == Kind::integer) return sample_integer(field.min.integer(), field.max.integer(), random);
+  if (const std::int64_t step = field.multiple_of; field.kind == Kind::integer)
+    return step * sample_integer(field.min.integer() / step, field.max.integer() / step, random);
   return field.min.real() > 0 ? random.log_uniform(field.min.real(), field.max.real())
                               : random.uniform(field.min.real(), field.max.real());
 }

@@ -1,5 +1,6 @@
 #include "kernels/kernel.hpp"
 
+#include <algorithm>
 #include <filesystem>
 
 #include "foretune/error.hpp"
@@ -15,6 +16,15 @@ namespace {
 
 constexpr std::size_t max_source_bytes = 16 << 20;
 
+void check_variables(const Spec& spec, const Kernel& kernel) {
+  for (const Argument& argument : spec.arguments) {
+    const std::string name = argument.variable.substr(argument.variable.rfind(':') + 1);
+    const auto has_it = [&](const auto& entry) { return entry.second.mentions(name); };
+    if (!argument.variable.empty() && std::ranges::none_of(kernel.sources, has_it))
+      throw InputError(concat(spec.origin, ": no source has a variable named ", quote(argument.variable)));
+  }
+}
+
 // `place` is the folder that `reader` finds the spec's sources in.
 Kernel read_kernel(std::string_view text, const std::string& origin, const std::filesystem::path& place,
                    const ReadText& reader) {
@@ -27,11 +37,14 @@ Kernel read_kernel(std::string_view text, const std::string& origin, const std::
   for (const auto* launches : {&spec.launches, &spec.reference, &spec.setup}) {
     for (const LaunchSpec& launch : *launches) {
       if (!kernel.sources.contains(launch.source))
-        kernel.sources.emplace(launch.source, SourceFile::read(place, launch.source, noting));
+        kernel.sources.emplace(launch.source,
+                               SourceFile::read(place, launch.source, noting, spec.include, spec.compiler));
     }
   }
-  spec.reads = [sources = kernel.sources](const std::string& source, std::string_view macro) {
-    return !sources.contains(source) || sources.at(source).mentions(macro);
+  check_variables(spec, kernel);
+  spec.reads = [sources = std::make_shared<const std::map<std::string, SourceFile>>(kernel.sources)](
+                   const std::string& source, std::string_view macro) {
+    return !sources->contains(source) || sources->at(source).mentions(macro);
   };
   kernel.spec = std::make_shared<const Spec>(std::move(spec));
   return kernel;
@@ -62,14 +75,27 @@ Kernel Kernel::builtin(std::string_view name) {
   });
 }
 
+std::optional<std::string> read_source_text(const std::filesystem::path& path) {
+  std::error_code ignored;
+  if (!std::filesystem::is_regular_file(path, ignored)) return std::nullopt;
+  return to_utf8(read_file(path, max_source_bytes));
+}
+
 Kernel Kernel::read(const std::filesystem::path& spec_file) {
+  if (spec_file.extension() == ".json")
+    throw InputError(
+        concat(spec_file.string(), ": programs read specs in TOML, which 'foretune init' makes of a T1 file"));
+  return read(spec_file, read_file(spec_file, max_spec_bytes));
+}
+
+Kernel Kernel::read(const std::filesystem::path& spec_file, std::string_view text) {
   const std::filesystem::path folder = std::filesystem::absolute(spec_file).parent_path();
-  Kernel kernel = read_kernel(read_file(spec_file, max_spec_bytes), spec_file, folder,
-                              [](const std::filesystem::path& path) -> std::optional<std::string> {
-                                std::error_code ignored;
-                                if (!std::filesystem::is_regular_file(path, ignored)) return std::nullopt;
-                                return to_utf8(read_file(path, max_source_bytes));
-                              });
+  Kernel kernel = read_kernel(text, spec_file, folder, read_source_text);
+  for (const std::string& include : kernel.spec->include) {
+    std::error_code ignored;
+    if (!std::filesystem::is_directory(folder / include, ignored))
+      throw InputError(concat(spec_file.string(), ": include: there is no folder ", (folder / include).string()));
+  }
   kernel.folder = folder;
   kernel.files.insert(spec_file);
   return kernel;

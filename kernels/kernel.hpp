@@ -17,6 +17,8 @@ namespace foretune {
 struct Kernel {
   static Kernel builtin(std::string_view name);
   static Kernel read(const std::filesystem::path& spec_file);
+  /// As if the file held this TOML.
+  static Kernel read(const std::filesystem::path& spec_file, std::string_view text);
   static Kernel from_document(const Document& document);
   Document to_document() const;
 
@@ -33,5 +35,8 @@ struct Kernel {
 
 std::vector<std::string> builtin_kernel_names();
 bool is_builtin_kernel(std::string_view name);
+
+/// In UTF-8; nothing if there is no such file.
+std::optional<std::string> read_source_text(const std::filesystem::path& path);
 
 }  // namespace foretune

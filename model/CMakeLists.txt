@@ -2,8 +2,11 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "/(train|covering|fit_decoder|learn_with.*)\\.cpp$")
 foretune_library(model_data ${sources})
 # These are loops over all weights, which GCC leaves scalar otherwise.
-set_source_files_properties(optimiser.cpp matrices.cpp descent.cpp PROPERTIES COMPILE_OPTIONS "-O3;-fno-math-errno;-fno-trapping-math")
+set_source_files_properties(optimiser.cpp matrices.cpp descent.cpp gaussian_process.cpp PROPERTIES COMPILE_OPTIONS "-O3;-fno-math-errno;-fno-trapping-math")
 target_link_libraries(foretune_model_data PUBLIC foretune::predictor Threads::Threads)
+if(NOT FORETUNE_TRAINER)
+  return()
+endif()
 
 # It also needs model_torch, which a wheel compiles later.
 foretune_library(model train.cpp covering.cpp fit_decoder.cpp learn_with_scorer.cpp learn_without_scorer.cpp)

@@ -11,6 +11,8 @@
 #include "model/learning.hpp"
 #include "model/torch/torch_network.hpp"
 #include "predictor/base/text.hpp"
+#include "predictor/choice_details.hpp"
+#include "predictor/decoder.hpp"
 #include "predictor/space/enumerate.hpp"
 #include "predictor/staleness.hpp"
 
@@ -129,6 +131,29 @@ void record_examples(const TrainingSet& training, Model& model) {
   model.trained_groups.assign(groups.begin(), groups.end());
 }
 
+// The networks smooth over what a search has found. Their own choice stands only where it was not measured.
+void record_leaders(const TrainingSet& training, const std::shared_ptr<Model>& model) {
+  model->leaders.resize(model->devices.size());
+  if (std::ranges::any_of(model->spec->fields, &ProblemField::hidden)) return;
+  std::vector<Decoder> decoders;
+  for (const Device& device : model->devices) decoders.emplace_back(model, device);
+  for (const Example& example : training.examples) {
+    if (example.is_complete || example.results.size() < 2) continue;
+    try {
+      const Configuration chosen = decoders[example.device].choose(example.problem, {}).details().configuration;
+      const auto is_beaten = [&](const Example::Result& result) {
+        return result.log_share < 0 && training.configurations[result.configuration] == chosen;
+      };
+      if (std::ranges::any_of(example.results, is_beaten)) {
+        model->leaders[example.device][problem_hash(*model->spec, example.problem)] =
+            training.configurations[example.results.front().configuration];
+      }
+    } catch (const InputError&) {
+      continue;  // its measurements break a rule
+    }
+  }
+}
+
 Document provenance_of(const Table& table, std::size_t problems, const TrainSettings& settings) {
   Document::Array sources;
   for (const Series& series : table.series) {
@@ -171,10 +196,11 @@ std::shared_ptr<Model> train(const Table& table, const std::vector<std::size_t>&
 
   settings.fit_to_table(training.examples.size(), model->search.use_scorer, earlier != nullptr);
   const std::size_t learnt = model->search.use_scorer
-                                 ? learn_with_scorer(*model, earlier, std::move(training), settings, progress)
+                                 ? learn_with_scorer(*model, earlier, training, settings, progress)
                                  : learn_without_scorer(*model, earlier, training, settings, progress);
   if (learnt == 0)
     throw InputError(concat("no measured configuration of ", table.spec->name, " obeys the spec's rules"));
+  record_leaders(training, model);
   model->vendor = fit_vendor(*model, table, chosen);
   model->provenance = provenance_of(table, learnt, settings);
   return model;

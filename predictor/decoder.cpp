@@ -244,6 +244,13 @@ std::vector<Decoder::Scored> Decoder::rank(const Problem& problem, const Predict
   return Run(*this, problem, options, network).search(search, search.beam);
 }
 
+const Configuration* Decoder::leader_of(const Problem& problem) const {
+  if (!was_measured_here_ || device_index_ >= model_->leaders.size()) return nullptr;
+  const auto& leaders = model_->leaders[device_index_];
+  const auto leader = leaders.empty() ? leaders.end() : leaders.find(problem_hash(*model_->spec, problem));
+  return leader == leaders.end() ? nullptr : &leader->second;
+}
+
 Choice Decoder::choose(const Problem& problem, const PredictOptions& options, Network* network,
                        const Configuration* known) const {
   Run run(*this, problem, options, network);
@@ -263,6 +270,8 @@ Choice Decoder::choose(const Problem& problem, const PredictOptions& options, Ne
     if (search.use_scorer) details->expected_share = search.reachable_share;
   } else if (std::optional<Scored> best = run.best(search, !listed_.empty() && options.beam == 0)) {
     details = run.describe(std::move(best->configuration), Source::predicted);
+    if (const Configuration* leader = leader_of(problem); leader != nullptr && run.admits(*leader))
+      details = run.describe(*leader, Source::predicted);
     details->expected_share = best->expected_share;
   } else {
     return Choice(run.describe(run.fall_back(problem), Source::fallback));

@@ -34,6 +34,8 @@ class Decoder {
  private:
   class Run;
 
+  const Configuration* leader_of(const Problem& problem) const;
+
   std::shared_ptr<const Model> model_;
   Device device_;
   std::size_t device_index_;

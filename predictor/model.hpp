@@ -40,6 +40,8 @@ struct Model {
   std::vector<std::uint64_t> trained_groups;
   /// For each device, the measured winners by `problem_hash`.
   std::vector<std::map<std::uint64_t, Configuration>> winners;
+  /// Likewise, the best of a partial sweep, where the networks would choose one that was measured to be slower.
+  std::vector<std::map<std::uint64_t, Configuration>> leaders;
   /// Some training problems, on which a kernel's spec is compared with the model's copy.
   std::vector<Problem> examples;
   /// How it was made: sources, compiler, driver, settings. Informative only.

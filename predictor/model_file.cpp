@@ -93,6 +93,8 @@ std::shared_ptr<Model> from_document(const Document& document) {
   for (const Document& entry : document["devices"].items()) {
     model->devices.push_back(device_from_document(entry["device"]));
     model->winners.push_back(decode_winners(entry["winners"].text(), evaluator));
+    const Document* leaders = entry.find("leaders");
+    model->leaders.push_back(decode_winners(leaders != nullptr ? leaders->text() : "", evaluator));
   }
   if (model->devices.empty()) throw InputError("it names no device");
   decode_configurations(document["configurations"].text(), evaluator, *model);
@@ -122,6 +124,8 @@ std::string encode_model(const Model& model) {
   for (std::size_t i = 0; i < model.devices.size(); ++i) {
     devices.push_back(
         Document::table({{"device", to_document(model.devices[i])}, {"winners", encode_winners(model.winners[i])}}));
+    if (i < model.leaders.size() && !model.leaders[i].empty())
+      devices.back().set("leaders", encode_winners(model.leaders[i]));
   }
   Document::Array examples;
   for (const Problem& problem : model.examples) examples.emplace_back(to_record(*model.spec, problem));

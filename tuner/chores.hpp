@@ -31,7 +31,12 @@ struct ModelOptions {
   Problems problems;
 };
 
+struct InitOptions {
+  std::string file, function, out;
+};
+
 /// Each returns its command's JSON.
+Document init(const InitOptions& options, const Monitor& monitor);
 Document lint(const BuildOptions& options, const Monitor& monitor);
 Document compile_ahead(const BuildOptions& options, const Monitor& monitor);
 Document merge_files(const MergeOptions& options, const Monitor& monitor);

@@ -6,7 +6,9 @@
 #include <set>
 
 #include "collector/sampling.hpp"
+#include "collector/search/search.hpp"
 #include "datasets/shipped.hpp"
+#include "kernels/compile/overrides.hpp"
 #include "predictor/base/parallel.hpp"
 #include "predictor/base/text.hpp"
 #include "tuner/collecting.hpp"
@@ -88,6 +90,18 @@ void add_to(CollectResult& total, const CollectResult& other) {
   for (const auto time : {&CollectResult::seconds, &CollectResult::compile_seconds, &CollectResult::short_seconds})
     total.*time = std::max(total.*time, other.*time);
   for (const auto& [outcome, count] : other.outcomes) total.outcomes[outcome] += count;
+  total.best.insert(total.best.end(), other.best.begin(), other.best.end());
+}
+
+CollectResult search(Collector& collector, std::vector<CollectTask> tasks, const CollectLimits& limits,
+                     std::uint64_t seed) {
+  std::erase_if(tasks, [](const CollectTask& task) { return task.is_test; });
+  CollectReport report{{collector.backend().identity().device}};
+  Search guided(collector, tasks, limits, nullptr, seed);
+  guided.run(limits, report);
+  guided.summarise(report);
+  collector.conclude(report);
+  return report;
 }
 
 }  // namespace
@@ -96,6 +110,8 @@ Collecting::Collecting(const Target& target, const CollectOptions& options) {
   const Shard shard = parse_shard(options.shard);
   if (options.samples && (*options.samples == 0 || *options.samples > max_samples))
     throw InputError(fmt::format("--samples must be from 1 to {}", with_commas(max_samples)));
+  if (target.kernel && !target.is_builtin && options.backend.replay.empty() && !options.backend.launcher)
+    std::ranges::for_each(source_warnings(*target.kernel), target.monitor.note);
   backend = target.backend(options.backend, options.device);
   tasks = choose_tasks(target, *backend, options);
   std::erase_if(tasks, [&](const CollectTask& task) {
@@ -105,11 +121,11 @@ Collecting::Collecting(const Target& target, const CollectOptions& options) {
 
 CollectResult collect(const CollectOptions& options, const Monitor& monitor) {
   check_options(options);
-  CollectLimits limits;
-  if (options.budget.count() > 0) limits.deadline = std::chrono::steady_clock::now() + options.budget;
+  const CollectLimits limits = CollectLimits::within(options.budget, options.measurements);
+  if (options.test && options.search == "guided")
+    throw InputError("test problems need complete sweeps, so --search guided does not apply");
   const std::vector<int> gpus =
       options.devices.empty() ? std::vector{options.backend.gpu} : parse_gpus(options.devices);
-  if (options.measurements) limits.pairs = (*options.measurements + gpus.size() - 1) / gpus.size();
   if (options.backend.replay.empty() && std::set(gpus.begin(), gpus.end()).size() < gpus.size())
     throw InputError("--devices names a GPU twice, and two sweeps on one would spoil each other's times");
   if (options.backend.launcher && gpus.size() > 1)
@@ -125,7 +141,11 @@ CollectResult collect(const CollectOptions& options, const Monitor& monitor) {
     if (own.backend.jobs == 0) own.backend.jobs = (usable_cores() + gpus.size() - 1) / gpus.size();
     const Collecting collecting(target, own);
     Store store = Store::write(options.db);
-    results[i] = Collector(*collecting.backend, store, target.monitor).run(collecting.tasks, limits);
+    CollectLimits part = limits;
+    if (options.measurements) part.pairs = limits.pairs / gpus.size() + (i < limits.pairs % gpus.size() ? 1 : 0);
+    Collector collector(*collecting.backend, store, target.monitor);
+    results[i] = options.search == "guided" ? search(collector, collecting.tasks, part, options.seed)
+                                            : CollectResult(collector.run(collecting.tasks, part));
   };
   gpus.size() == 1 ? collect_part(0) : in_parallel(gpus.size(), collect_part, gpus.size());
   for (const CollectResult& other : std::span(results).subspan(1)) add_to(results.front(), other);
@@ -133,6 +153,14 @@ CollectResult collect(const CollectOptions& options, const Monitor& monitor) {
 }
 
 std::string summary_of(const CollectResult& result) {
+  if (result.guided) {
+    return fmt::format(
+        "a guided search measured {} pairs in {} ({} of it compiling); problems with times: {}, with complete sweeps: "
+        "{}",
+        with_commas(static_cast<std::int64_t>(result.pairs)), duration_text(result.seconds),
+        duration_text(result.compile_seconds), result.best.size(),
+        std::ranges::count(result.best, true, &CollectResult::Best::is_optimum));
+  }
   const std::size_t left =
       result.sweeps - result.sweeps_done - result.sweeps_found_complete - result.sweeps_unavailable;
   return fmt::format("{} sweeps and {} pairs in {} ({} of it compiling); {} were complete already, and {} are left",

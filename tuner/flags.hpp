@@ -58,6 +58,7 @@ Flags flags_of(RecheckOptions& options);
 Flags flags_of(ImportOptions& options);
 Flags flags_of(ExportOptions& options);
 Flags flags_of(MergeOptions& options);
+Flags flags_of(InitOptions& options);
 Flags lint_flags(BuildOptions& options);
 Flags compile_flags(BuildOptions& options);
 Flags report_flags(ModelOptions& options);

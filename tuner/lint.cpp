@@ -6,6 +6,7 @@
 
 #include "collector/collector.hpp"
 #include "collector/sampling.hpp"
+#include "kernels/compile/overrides.hpp"
 #include "kernels/launch/driver.hpp"
 #include "predictor/base/parallel.hpp"
 #include "predictor/base/random.hpp"
@@ -21,6 +22,7 @@ constexpr std::size_t census_problems = 4;
 // No more problems are surveyed once they have had this many valid configurations in all.
 constexpr std::size_t surveyed_candidates = 1'000'000;
 constexpr std::size_t compiled_candidates = 6;
+constexpr std::size_t drawn_candidates = 20'000;
 // What a pair cost on an H200: the flush, the check and the repeats, and then the kernel itself, which runs a few
 // times and is on average several times slower than its floor.
 constexpr double seconds_per_pair = 2e-4;
@@ -55,6 +57,17 @@ double floor_seconds(const Evaluator& evaluator) {
   return std::max(bytes / bytes_per_second, evaluator.real(spec.floor_operations) / rate);
 }
 
+// Of a space that is too large to list.
+std::vector<Configuration> drawn_configurations(Evaluator& evaluator, Random& random) {
+  std::vector<Configuration> drawn;
+  while (drawn.size() < drawn_candidates) {
+    std::optional<Configuration> one = draw_configuration(evaluator, random);
+    if (!one) break;
+    drawn.push_back(std::move(*one));
+  }
+  return drawn.empty() ? valid_configurations(evaluator) : drawn;
+}
+
 Survey survey_of(const Kernel& kernel, const Device& device, std::span<const ListedProblem> problems) {
   const Spec& spec = *kernel.spec;
   Survey survey{.removed = std::vector<double>(spec.rules.size())};
@@ -65,14 +78,24 @@ Survey survey_of(const Kernel& kernel, const Device& device, std::span<const Lis
   for (const ListedProblem& listed : problems) {
     if (candidates >= surveyed_candidates) break;
     evaluator.set_problem(listed.problem);
-    const std::vector<Configuration> valid = valid_configurations(evaluator);
+    auto listed_valid = few_valid_configurations(evaluator, max_valid_configurations);
+    const std::vector<Configuration> valid =
+        listed_valid ? std::move(*listed_valid) : drawn_configurations(evaluator, random);
     if (valid.empty()) throw InputError(nothing_fits(evaluator, listed.problem, device, {}));
-    if (survey.valid_counts.size() < census_problems) {
+    if (!listed_valid) {
+      survey.warnings.push_back(
+          fmt::format("the configurations are too many to list, so all counts and times are those of {} "
+                      "random ones. 'tune --budget' searches such a space",
+                      valid.size()));
+      survey.combinations = 1;
+      for (const Parameter& parameter : spec.parameters)
+        survey.combinations *= static_cast<double>(parameter.values.size());
+    } else if (survey.valid_counts.size() < census_problems) {
       const Census census = take_census(evaluator);
       survey.combinations = census.combinations;
       for (std::size_t i = 0; i < spec.rules.size(); ++i) survey.removed[i] += census.removed[i];
     }
-    candidates += valid.size();
+    candidates += listed_valid ? valid.size() : surveyed_candidates;
     survey.valid_counts.push_back(valid.size());
     survey.examples.emplace_back(listed.problem, valid[random.index(valid.size())]);
     for (const Configuration& configuration : valid) {
@@ -107,6 +130,7 @@ std::size_t compile_some(const Kernel& kernel, const Device& device, const Build
   Builds builds(kernel, device.architecture, settings);
   Evaluator evaluator(*kernel.spec, device);
   survey.examples.resize(std::min(survey.examples.size(), compiled_candidates));
+  builds.build_ahead(device, survey.examples);
   std::size_t failed = 0;
   for (const auto& [problem, configuration] : survey.examples) {
     evaluator.set_problem(problem);
@@ -138,6 +162,7 @@ Document lint(const BuildOptions& options, const Monitor& monitor) {
                                                   : target.problems(spec, options.problems);
   check_problems(spec, device, problems);
   Survey survey = survey_of(kernel, device, problems);
+  if (!target.is_builtin) std::ranges::move(source_warnings(kernel), std::back_inserter(survey.warnings));
   const std::size_t compiled =
       spec.launches.empty() ? 0 : compile_some(kernel, device, target.build_settings(options.backend), survey);
 

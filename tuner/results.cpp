@@ -28,7 +28,11 @@ constexpr std::array cap_costs = {std::pair("training", &TrainResult::training_c
 Document to_document(const CollectResult& result) {
   Document outcomes = Document::table();
   for (const auto& [outcome, count] : result.outcomes) outcomes.set(outcome, count);
-  return Document::table({{"sweeps", result.sweeps}, {"sweeps_done", result.sweeps_done}, {"pairs", result.pairs}, {"outcomes", outcomes},
+  Document::Array best;
+  for (const auto& [problem, configuration, time_us, measured, is_optimum] : result.best)
+    best.push_back(Document::table({{"problem", problem}, {"config", configuration}, {"time_us", time_us}, {"measured", measured}, {"is_optimum", is_optimum}}));
+  return Document::table({{"search", result.guided ? "guided" : "exhaustive"}, {"best", best}, {"sweeps", result.sweeps},
+      {"sweeps_done", result.sweeps_done}, {"pairs", result.pairs}, {"outcomes", outcomes},
       {"sweeps_found_complete", result.sweeps_found_complete}, {"sweeps_unavailable", result.sweeps_unavailable},
       {"seconds", result.seconds}, {"compile_seconds", result.compile_seconds}, {"dropped_records", result.dropped_records},
       {"pairs_per_second", static_cast<double>(result.pairs) / (result.seconds - result.compile_seconds)},
@@ -93,6 +97,7 @@ Document to_document(const TuneResult& result) {
   Document document = result.comparison ? to_document(*result.comparison) : Document::table({{"problems", 0}});
   document.set("out", result.model);
   document.set("db", result.db);
+  if (result.collected) document.set("collected", to_document(*result.collected));
   if (const auto& install = result.install) {
     document.set("install", Document::table({{"file", install->file.empty() ? Document() : Document(install->file)},
         {"speedup", install->speedup}, {"problems", install->problems}}));

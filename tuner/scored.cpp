@@ -72,7 +72,7 @@ std::vector<std::size_t> sweeps_to_score(const Target& target, const Table& tabl
     target.monitor.note(
         fmt::format("{} of the listed problems are left out, because the model was trained on them", trained));
   if (!scored.empty()) return scored;
-  throw InputError(
+  throw NothingToCompare(
       trained > 0
           ? "the model was trained on every one of these problems; train with --holdout, or collect more with --test"
           : "there is no complete sweep to compare with; collect one");

@@ -7,6 +7,12 @@
 
 namespace foretune::tuner {
 
+/// The model was trained on every problem that has a complete sweep.
+class NothingToCompare : public InputError {
+ public:
+  using InputError::InputError;
+};
+
 /// The model and the measurements that the options name, compared. Throws InputError.
 struct Scored {
   Scored(const Target& target, const CompareOptions& options);

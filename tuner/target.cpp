@@ -12,6 +12,7 @@
 #include "kernels/hooks.hpp"
 #include "kernels/launch/driver.hpp"
 #include "predictor/base/text.hpp"
+#include "tuner/drafts/t1.hpp"
 
 namespace foretune::tuner {
 namespace {
@@ -51,8 +52,12 @@ Describe describer_of(const std::optional<Kernel>& kernel) {
 Target::Target(const std::string& name_or_file, Monitor watching)
     : name(name_or_file), is_builtin(is_builtin_kernel(name)), monitor(std::move(watching)) {
   std::error_code ignored;
-  if (!is_builtin && !lowercase(name).ends_with(".toml") && !std::filesystem::is_regular_file(name, ignored)) return;
-  kernel = is_builtin ? Kernel::builtin(name) : Kernel::read(name);
+  if (!is_builtin && !lowercase(name).ends_with(".toml") && !is_t1_file(name) &&
+      !std::filesystem::is_regular_file(name, ignored))
+    return;
+  kernel = is_builtin         ? Kernel::builtin(name)
+           : is_t1_file(name) ? Kernel::read(name, spec_of_t1(name, std::filesystem::path(name).parent_path()))
+                              : Kernel::read(name);
   default_model = std::filesystem::path(name).replace_extension(".ftm");
   name = kernel->spec->name;
 }

@@ -5,28 +5,35 @@
 
 #include "kernels/installed_models.hpp"
 #include "tuner/installation.hpp"
+#include "tuner/limited_tuning.hpp"
 #include "tuner/output_file.hpp"
-#include "tuner/retuning.hpp"
+#include "tuner/scored.hpp"
 
 namespace foretune::tuner {
 namespace {
 
-// Returns the comparison to make afterwards, if any problem was kept out of training.
-std::optional<CompareOptions> tune_afresh(const Target& target, const CollectOptions& options, TrainOptions training) {
-  const CollectResult collected = collect(options, target.monitor);
-  target.monitor.note(summary_of(collected));
-  training.device = collected.device.name;
-  const TrainResult trained = train(training, target.monitor);
-  target.monitor.note(fmt::format("trained on {} problems in {}; wrote {}", trained.problems,
-                                  duration_text(trained.seconds), trained.model));
-  if (trained.held_out == 0) return std::nullopt;
-  return CompareOptions{options.kernel, options.db, training.out, training.device};
+// A search leaves few complete sweeps, or none. A replay's own are then the ones to score the model on.
+std::optional<CompareResult> comparison_of(const Target& target, const CollectOptions& measuring,
+                                           const TuneResult& tuned) {
+  const bool uses_replay = tuned.collected->guided && !measuring.backend.replay.empty();
+  CompareOptions options{measuring.kernel, uses_replay ? measuring.backend.replay : tuned.db, tuned.model,
+                         tuned.collected->device.name};
+  options.backend = measuring.backend;
+  try {
+    return compare(options, target.monitor);
+  } catch (const NothingToCompare&) {
+    return std::nullopt;
+  }
 }
 
 }  // namespace
 
 TuneResult tune(const TuneOptions& options, const Monitor& monitor) {
   check_options(options);
+  const Duration racing =
+      std::chrono::ceil<Duration>(options.collect.budget * (options.install ? part_for_installing : 0));
+  const Duration budget = std::max(options.collect.budget - racing, std::min(options.collect.budget, Duration(1)));
+  const CollectLimits limits = CollectLimits::within(budget, options.collect.measurements);
   const Target target(options.collect.kernel, monitor);
   CollectOptions measuring = options.collect;
   if (!target.kernel && (options.out.empty() || measuring.db.empty())) target.runnable();
@@ -40,15 +47,13 @@ TuneResult tune(const TuneOptions& options, const Monitor& monitor) {
 
   std::optional<Collecting> collecting;
   std::optional<Installation> installation;
-  Duration racing{0};
   if (options.install) {
     if (!measuring.devices.empty()) throw InputError("--install makes a model for one GPU, so give one --gpu");
     installation.emplace(target, collecting.emplace(target, measuring).backend->identity().device);
     if (training.learn.from.empty() && installation->has_model_in_use()) training.learn.from = model_in_use;
     if (training.out.empty()) training.out = installation->work_file(".ftm");
     if (measuring.db.empty()) measuring.db = installation->work_file(".db");
-    racing = std::chrono::ceil<Duration>(measuring.budget * part_for_installing);
-    measuring.budget = std::chrono::ceil<Duration>(measuring.budget * (1 - part_for_installing));
+    measuring.budget = budget;
   }
   if (training.out.empty()) training.out = target.default_model;
   if (measuring.db.empty()) measuring.db = std::filesystem::path(target.default_model).replace_extension(".db");
@@ -58,21 +63,28 @@ TuneResult tune(const TuneOptions& options, const Monitor& monitor) {
   check_output(training.out, Writing::model, {measuring.db, measuring.problems.file}, target.kernel);
   if (!training.learn.from.empty()) target.earlier_model(training.learn.from, {});
 
-  std::optional<CompareOptions> comparing;
-  if (training.learn.from.empty() || !is_limited) {
-    comparing = tune_afresh(target, measuring, training);
-  } else if (measuring.devices.empty()) {
-    if (!collecting) collecting.emplace(target, measuring);
-    comparing = retune(target, *collecting, measuring, training, !options.install);
-  } else {
-    throw InputError("with --from and a budget, each round waits for the last, so give one --gpu");
-  }
-
   TuneResult result{training.out, training.db, std::nullopt};
-  if (comparing) {
-    comparing->backend = measuring.backend;
-    result.comparison = compare(*comparing, monitor);
+  const bool may_search = measuring.search == "guided" || (measuring.search.empty() && is_limited);
+  if (may_search && measuring.devices.empty()) {
+    if (!collecting) collecting.emplace(target, measuring);
+    result.collected = measure_within(target, *collecting, measuring, limits, training.learn, !options.install);
+  } else {
+    result.collected = collect(measuring, monitor);
   }
+  const CollectResult& collected = *result.collected;
+  monitor.note(summary_of(collected));
+  if (collected.pairs + collected.sweeps_found_complete + collected.best.size() == 0 && measuring.budget.count() > 0) {
+    throw InputError(
+        fmt::format("nothing was measured within {}. The binaries that were compiled are kept, so try again, "
+                    "or give a larger --budget",
+                    duration_text(std::chrono::duration<double>(budget).count())));
+  }
+  training.device = collected.device.name;
+  const TrainResult trained = train(training, monitor);
+  monitor.note(fmt::format("trained on {} problems in {}; wrote {}", trained.problems, duration_text(trained.seconds),
+                           trained.model));
+  if (trained.held_out > 0 || (collected.guided && !measuring.backend.replay.empty()))
+    result.comparison = comparison_of(target, measuring, result);
   if (installation) {
     result.install = installation->offer(training.out, collecting.value(), racing);
   } else if (options.out.empty() && !target.is_builtin && !installed_files(target.name, nullptr).empty()) {

@@ -19,8 +19,9 @@ Flags compiling_flags(BackendOptions& o) {
 Flags measuring_flags(CollectOptions& o) {
   return Flags{problems_flag(o.problems), samples_flag(o.samples), seed_flag(o.seed), device_flag(o.device), replay_flag(o.backend),
                {"--devices", &o.devices, "0,1,2", "The GPUs that share the work, or 'all'"},
-               {"--budget", &o.budget, "TIME", "Start no sweep after this long, such as 90s or 5m"},
-               {"--measurements", &o.measurements, "N", "Start no sweep after this many measurements"}} +
+               {"--budget", &o.budget, "TIME", "Stop measuring after this long, such as 90s or 5m"},
+               {"--measurements", &o.measurements, "N", "Stop after this many measurements"},
+               {"--search", &o.search, "exhaustive|guided", "Measure every configuration, or those that a model chooses. Else tune decides by its budget"}} +
          timing_flags(o.backend) + compiling_flags(o.backend);
 }
 
@@ -107,6 +108,11 @@ Flags flags_of(ExportOptions& o) {
 }
 
 Flags flags_of(MergeOptions& o) { return {{"FILES!", &o.files, "", "Databases or archives to read"}, db_flag(o.db, "--db!")}; }
+
+Flags flags_of(InitOptions& o) {
+  return {{"FILE!", &o.file, "", "A CUDA source file, or a T1 file"}, {"--function", &o.function, "NAME", "The kernel, if the file has several"},
+          {"--out", &o.out, "SPEC", "The spec to write; else the file's name with .toml"}};
+}
 
 Flags lint_flags(BuildOptions& o) {
   return Flags{kernel_flag(o.kernel), device_flag(o.device), problems_flag(o.problems), samples_flag(o.samples), seed_flag(o.seed)} +

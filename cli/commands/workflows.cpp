@@ -16,6 +16,8 @@ namespace {
 
 using Rows = std::vector<std::vector<std::string>>;
 
+constexpr std::size_t max_printed_problems = 8;
+
 struct ClusterOptions : CollectOptions {
   std::string ray;
   std::size_t shards = 0;
@@ -38,7 +40,18 @@ void collect_on_ray(const ClusterOptions& options, std::span<char*> words) {
   throw InputError("--ray needs python3, or $FORETUNE_PYTHON: " + system_error_text());
 }
 
+// Of a search of a few problems.
+void print_best(const CollectResult& result) {
+  if (result.best.size() > max_printed_problems) return;
+  for (const auto& [problem, configuration, time_us, measured, is_optimum] : result.best) {
+    print_table({{fmt::format("{}{}{} takes {:.4g} µs, {} of {} that were measured", describe(problem),
+                              problem.empty() ? "" : ": ", describe(configuration), time_us,
+                              is_optimum ? "the optimum" : "the best", measured)}});
+  }
+}
+
 void print_collected(const CollectOptions& /*options*/, const CollectResult& result) {
+  print_best(result);
   fmt::print("{}\n", summary_of(result));
 }
 
@@ -75,6 +88,7 @@ void print_compared(const CompareOptions& options, const CompareResult& result) 
 }
 
 void print_tuned(const TuneOptions& /*options*/, const TuneResult& result) {
+  if (result.collected) print_best(*result.collected);
   if (result.comparison) print_compared({}, *result.comparison);
   if (!result.install) return;
   fmt::print("on {} problems, the new model's choices are {:.3f}× as fast as those in use, so {}\n",
@@ -135,6 +149,13 @@ void print_merged(const MergeOptions& options, const Document& result) {
              result["already_present"].integer());
 }
 
+void print_drafted(const tuner::InitOptions& /*options*/, const Document& result) {
+  print_table({{fmt::format("wrote {} for {}{}", result["spec"].text(), result["function"].text(),
+                            result["todo"].items().empty() ? "" : ". Left to do:")}});
+  for (const Document& item : result["todo"].items()) print_table({{"  " + item.text()}});
+  print_table({{fmt::format("check it with 'foretune lint {}'", result["spec"].text())}});
+}
+
 void print_linted(const BuildOptions& /*options*/, const Document& result) {
   const Document& valid = result["valid"];
   fmt::print("{} on {}: of {:.0f} combinations, {} to {} are valid for a problem (median {})\n\n",
@@ -191,13 +212,14 @@ int run_workflow(const Options& options, const Invocation& invocation) {
 std::vector<Command> workflow_commands() {
   // clang-format off
   return {
-      command<ClusterOptions>("collect", "Time every valid configuration of each problem into a database", run_workflow<collect, print_collected>, cluster_flags),
+      command<ClusterOptions>("collect", "Time the configurations of each problem into a database", run_workflow<collect, print_collected>, cluster_flags),
       command<TrainOptions>("train", "Train a model on a database's measurements", run_workflow<train, print_trained>),
       command<CompareOptions>("compare", "Score a model against exhaustive search, on problems that it was not trained on", run_workflow<compare, print_compared>),
       command<TuneOptions>("tune", "Collect, train and compare in one go", run_workflow<tune, print_tuned>),
       command<InstalledOptions>("installed", "List the models that 'tune --install' has kept", run_workflow<installed_models, print_installed>),
       command<InstalledOptions>("uninstall", "Remove a kernel's installed models", run_workflow<uninstall, print_uninstalled>),
       command<RecheckOptions>("recheck", "Time a sample again after a driver or compiler change, and say whether the model still holds", run_workflow<recheck, print_rechecked>),
+      command<tuner::InitOptions>("init", "Draft a spec from a CUDA file", run_workflow<tuner::init, print_drafted>),
       command<BuildOptions>("lint", "Check a spec, count its configurations and estimate a sweep, with no GPU needed", run_workflow<lint, print_linted>, lint_flags),
       command<BuildOptions>("compile", "Build binaries ahead of time, with no GPU needed", run_workflow<compile_ahead, print_compiled>, compile_flags),
       command<tuner::ImportOptions>("import", "Add another tuner's results to a database", run_workflow<import_files, print_imported>),

@@ -48,14 +48,25 @@ inline Measurement measurement_from_document(const Document& document) {
 }
 
 inline Document to_document(const FunctionFacts& facts) {
-  return Document::Array{facts.code_hash, facts.registers, facts.static_shared_bytes, facts.stack_bytes,
-                         bytes_of(facts.parameter_bytes)};
+  Document::Array variables;
+  for (const auto& [name, symbol, bytes] : facts.variables)
+    variables.emplace_back(Document::Array{name, symbol, bytes});
+  return Document::Array{
+      facts.code_hash, facts.registers, facts.static_shared_bytes, facts.stack_bytes, bytes_of(facts.parameter_bytes),
+      variables};
 }
 
 inline FunctionFacts facts_from_document(const Document& document) {
   const Document::Array& parts = document.items();
   const auto word = [&](std::size_t i) { return static_cast<std::uint32_t>(parts.at(i).integer()); };
-  return {parts.at(0).text(), word(1), word(2), word(3), vector_from_bytes<std::uint32_t>(parts.at(4).text())};
+  FunctionFacts facts{parts.at(0).text(), word(1), word(2), word(3),
+                      vector_from_bytes<std::uint32_t>(parts.at(4).text())};
+  for (const Document& variable : parts.at(5).items()) {
+    const Document::Array& items = variable.items();
+    facts.variables.push_back(
+        {items.at(0).text(), items.at(1).text(), static_cast<std::uint64_t>(items.at(2).integer())});
+  }
+  return facts;
 }
 
 }  // namespace foretune

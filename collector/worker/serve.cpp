@@ -29,7 +29,7 @@ class Server {
 
  private:
   Document perform(const std::string& action, const Document& request) {
-    if (action == "compile") return compile_unit(request);
+    if (action == "compile") return compile_units(request);
     if (action == "measure") return measure(request);
     if (action == "load") kernel_ = Kernel::from_document(request["kernel"]);
     if (action == "prepare")
@@ -40,11 +40,16 @@ class Server {
     return to_document(rig_->identity());
   }
 
-  Document compile_unit(const Document& request) const {
-    const Unit unit = Unit::from_document(request["unit"]);
-    const Binary binary = compile(kernel_.sources.at(unit.source), unit, request["architecture"].integer());
-    return binary ? Document::table({{"facts", to_document(binary.facts)}})
-                  : Document::table({{"error", binary.first_error()}});
+  Document compile_units(const Document& request) const {
+    std::vector<Unit> units;
+    for (const Document& unit : request["units"].items()) units.push_back(Unit::from_document(unit));
+    Document::Array results;
+    for (const Binary& binary :
+         compile_together(kernel_.sources.at(units.at(0).source), units, request["architecture"].integer())) {
+      results.push_back(binary ? Document::table({{"facts", to_document(binary.facts)}})
+                               : Document::table({{"error", binary.first_error()}}));
+    }
+    return Document::table({{"results", std::move(results)}});
   }
 
   Document measure(const Document& request) {

@@ -60,16 +60,17 @@ Document answer_or_failure(const std::function<Document()>& work) {
 }
 
 // What a kernel prints must not end up among the command's results.
-Worker::Worker(const WorkerCommand& command, std::pair<Descriptor, Descriptor> sockets)
-    : process_(command, {{sockets.second.get(), worker_descriptor}, {STDERR_FILENO, STDOUT_FILENO}},
-               Process::Interrupts::ignored),
+Worker::Worker(const WorkerCommand& command, std::pair<Descriptor, Descriptor> sockets, Process::Interrupts interrupts)
+    : process_(command, {{sockets.second.get(), worker_descriptor}, {STDERR_FILENO, STDOUT_FILENO}}, interrupts),
       channel_(std::move(sockets.first)) {
   const Descriptor theirs = std::move(sockets.second);  // closed now, or the worker's death would go unnoticed
 }
 
-Worker::Worker(const WorkerCommand& command) : Worker(command, socket_pair()) {}
+Worker::Worker(const WorkerCommand& command) : Worker(command, socket_pair(), Process::Interrupts::ignored) {}
 
-Worker::Worker(const WorkerCommand& command, const Kernel& kernel) : Worker(command) {
+Worker::Worker(const WorkerCommand& command, const Kernel& kernel)
+    : Worker(command, socket_pair(),
+             kernel.spec->compiler == Compiler::nvcc ? Process::Interrupts::own_group : Process::Interrupts::ignored) {
   try {
     call(Document::table({{"do", "load"}, {"kernel", kernel.to_document()}}), start_patience);
   } catch (const Fault& fault) {
@@ -80,9 +81,11 @@ Worker::Worker(const WorkerCommand& command, const Kernel& kernel) : Worker(comm
 Document Worker::call(const Document& request, std::chrono::milliseconds patience, const Monitor& monitor) {
   channel_.send(request);
   for (;;) {
-    auto received = channel_.receive(patience);
+    const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline_ - std::chrono::steady_clock::now());
+    auto received = left.count() > 0 ? channel_.receive(std::min(patience, left)) : Channel::Loss::silent;
     if (const auto* loss = std::get_if<Channel::Loss>(&received)) {
       const int status = process_.stop();
+      if (has_passed(deadline_)) throw OutOfTime();
       if (*loss == Channel::Loss::silent)
         throw Fault(std::nullopt, Outcome::timeout, fmt::format("no answer for {} ms", patience.count()));
       throw Fault(std::nullopt, Outcome::crash,

@@ -10,8 +10,9 @@
 
 #include "collector/rig.hpp"
 #include "collector/worker/channel.hpp"
-#include "collector/worker/process.hpp"
 #include "foretune/monitor.hpp"
+#include "kernels/compile/process.hpp"
+#include "predictor/base/clock.hpp"
 
 namespace foretune {
 
@@ -26,6 +27,12 @@ int serve_as_worker(RigMaker make_rig);
 /// What `work` returns, or what it throws in the form that `Worker::call` throws again.
 Document answer_or_failure(const std::function<Document()>& work);
 
+/// A deadline passed, and the work in hand was dropped. No candidate is to blame.
+class OutOfTime : public Error {
+ public:
+  OutOfTime() : Error("the budget is spent") {}
+};
+
 /// The collector's side.
 class Worker {
  public:
@@ -36,12 +43,15 @@ class Worker {
   /// Throws again what the worker threw. Throws Fault, with no culprit, if it dies or is silent for `patience`.
   /// After a Fault the worker is of no more use. Its notes and progress go to `monitor`.
   Document call(const Document& request, std::chrono::milliseconds patience, const Monitor& monitor = {});
+  /// A call that is still running then stops the worker, and throws OutOfTime.
+  void set_deadline(Deadline deadline) { deadline_ = deadline; }
 
  private:
-  Worker(const WorkerCommand& command, std::pair<Descriptor, Descriptor> sockets);
+  Worker(const WorkerCommand& command, std::pair<Descriptor, Descriptor> sockets, Process::Interrupts interrupts);
 
   Process process_;
   Channel channel_;
+  Deadline deadline_ = never;
 };
 
 }  // namespace foretune

@@ -1,7 +1,9 @@
 #include "kernels/compile/compiler.hpp"
 
+#include <algorithm>
 #include <cstdlib>
 
+#include "kernels/compile/nvcc.hpp"
 #include "kernels/compile/nvrtc.hpp"
 #include "kernels/launch/stand_in.hpp"
 #include "predictor/base/bytes.hpp"
@@ -15,7 +17,11 @@ namespace {
 constexpr std::uint64_t max_entry_bytes = 1 << 30;
 
 std::string cache_key(const SourceFile& source, const Unit& unit, std::int64_t architecture) {
-  return concat(compiler_version(), " sm_", machine_architecture(architecture), ' ', source.hash(), ' ', unit.label());
+  // A cache may hold binaries of versions in which the source's own definition of a macro prevailed.
+  const bool overrides = std::ranges::any_of(
+      unit.macros, [&](std::string_view macro) { return source.defines(macro.substr(0, macro.find(' '))); });
+  return concat(compiler_version(source.compiler()), " sm_", machine_architecture(architecture), ' ', source.hash(),
+                ' ', unit.label(), overrides ? " overriding" : "");
 }
 
 std::filesystem::path entry_path(const std::string& key) { return cache_folder() / "binaries" / Hash().add(key).hex(); }
@@ -73,12 +79,31 @@ std::optional<Binary> find_compiled(const SourceFile& source, const Unit& unit, 
   }
 }
 
+std::string compiler_version(Compiler compiler) {
+  return compiler == Compiler::nvcc ? nvcc_version() : nvrtc_version();
+}
+
+std::vector<Binary> compile_together(const SourceFile& source, std::span<const Unit> units, std::int64_t architecture) {
+  std::vector<Binary> binaries;
+  std::vector<Unit> missing;
+  for (const Unit& unit : units) {
+    if (!binaries.emplace_back(find_compiled(source, unit, architecture).value_or(Binary()))) missing.push_back(unit);
+  }
+  const std::int64_t machine = machine_architecture(architecture);
+  std::vector<Binary> made;
+  if (source.compiler() == Compiler::nvcc && !missing.empty()) made = run_nvcc(source, missing, machine);
+  while (made.size() < missing.size()) made.push_back(run_nvrtc(source, missing[made.size()], machine));
+  for (std::size_t i = 0, next = 0; i < units.size(); ++i) {
+    if (binaries[i]) continue;
+    binaries[i] = inspected(std::move(made[next++]));
+    // A failure may be a header that is missing today, so it is not kept.
+    if (binaries[i]) store(cache_key(source, units[i], architecture), binaries[i]);
+  }
+  return binaries;
+}
+
 Binary compile(const SourceFile& source, const Unit& unit, std::int64_t architecture) {
-  if (auto cached = find_compiled(source, unit, architecture)) return std::move(*cached);
-  Binary binary = inspected(run_nvrtc(source, unit, machine_architecture(architecture)));
-  // A failure may be a header that is missing today, so it is not kept.
-  if (binary) store(cache_key(source, unit, architecture), binary);
-  return binary;
+  return std::move(compile_together(source, {&unit, 1}, architecture).front());
 }
 
 }  // namespace foretune

@@ -1,10 +1,12 @@
-// Compiles with NVRTC, which needs no GPU, through a cache on disk.
+// Compiles with NVRTC or nvcc, which need no GPU, through a cache on disk.
 #pragma once
 
 #include <cstdint>
 #include <filesystem>
 #include <optional>
+#include <span>
 #include <string>
+#include <vector>
 
 #include "kernels/compile/cubin.hpp"
 #include "kernels/compile/unit.hpp"
@@ -23,8 +25,13 @@ struct Binary {
   std::string first_error() const;
 };
 
-/// Throws Error if NVRTC is missing or broken.
+/// For example "NVRTC 13.0".
+std::string compiler_version(Compiler compiler = Compiler::nvrtc);
+
+/// Throws Error if the compiler is missing or broken.
 Binary compile(const SourceFile& source, const Unit& unit, std::int64_t architecture);
+/// The same for several. With nvcc they must differ only in their functions, and take little longer than one.
+std::vector<Binary> compile_together(const SourceFile& source, std::span<const Unit> units, std::int64_t architecture);
 /// Looks in the cache only. An entry that is damaged is a miss.
 std::optional<Binary> find_compiled(const SourceFile& source, const Unit& unit, std::int64_t architecture);
 

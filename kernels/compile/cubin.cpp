@@ -1,8 +1,11 @@
 #include "kernels/compile/cubin.hpp"
 
+#include <cxxabi.h>
 #include <elf.h>
 
 #include <algorithm>
+#include <cstdlib>
+#include <memory>
 
 #include "predictor/base/bytes.hpp"
 #include "predictor/base/hash.hpp"
@@ -81,6 +84,32 @@ std::string hash_code(const Elf& elf, const std::string& symbol) {
   return hash.hex();
 }
 
+// The compiler puts a variable of internal linkage into a namespace that the source does not name.
+std::string source_name(const std::string& symbol) {
+  const std::unique_ptr<char, decltype(&std::free)> demangled(
+      symbol.starts_with("_Z") ? abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr) : nullptr, std::free);
+  if (!demangled) return symbol;
+  std::vector<std::string> parts;
+  for (const std::string_view part : split(demangled.get(), ':')) {
+    if (!part.empty() && !part.starts_with("_INTERNAL_") && !part.starts_with("(anon")) parts.emplace_back(part);
+  }
+  return join(parts, "::");
+}
+
+std::vector<VariableFacts> variables_in(const Elf& elf) {
+  std::vector<VariableFacts> variables;
+  ByteReader table(elf.contents(".symtab"));
+  for (std::uint32_t index = 0; !table.done(); ++index) {
+    const auto entry = table.fixed<Elf64_Sym>();
+    if (entry.st_size == 0 || entry.st_shndx >= elf.sections().size()) continue;
+    const std::string_view section = elf.name(elf.sections()[entry.st_shndx]);
+    const std::string symbol(elf.symbol_name(index));
+    if (section == ".nv.constant3" || section.starts_with(".nv.global"))
+      variables.push_back({source_name(symbol), symbol, entry.st_size});
+  }
+  return variables;
+}
+
 }  // namespace
 
 FunctionFacts inspect_cubin(std::string_view cubin, const std::string& symbol) {
@@ -88,6 +117,7 @@ FunctionFacts inspect_cubin(std::string_view cubin, const std::string& symbol) {
   if (elf.find(".text." + symbol) == nullptr) throw Error(concat("the compiled code has no function ", symbol));
   FunctionFacts facts;
   facts.code_hash = hash_code(elf, symbol);
+  facts.variables = variables_in(elf);
   if (const Elf64_Shdr* shared = elf.find(".nv.shared." + symbol)) {
     const auto bytes = static_cast<std::uint32_t>(shared->sh_size);
     const bool has_reserve = elf.find(".nv.shared.reserved.0") != nullptr && bytes >= reserved_shared_bytes;

@@ -8,6 +8,14 @@
 
 namespace foretune {
 
+/// A __constant__ or __device__ variable.
+struct VariableFacts {
+  /// As the source spells it, with its namespaces.
+  std::string name;
+  std::string symbol;
+  std::uint64_t bytes = 0;
+};
+
 struct FunctionFacts {
   /// Covers the function's machine code, and the constants and other functions of its binary that it could use.
   std::string code_hash;
@@ -16,6 +24,7 @@ struct FunctionFacts {
   /// Spilled registers and local arrays.
   std::uint32_t stack_bytes = 0;
   std::vector<std::uint32_t> parameter_bytes;
+  std::vector<VariableFacts> variables = {};
 };
 
 /// Throws Error if the binary has no such function.

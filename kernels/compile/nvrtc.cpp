@@ -6,6 +6,8 @@
 #include <filesystem>
 
 #include "foretune/error.hpp"
+#include "kernels/compile/overrides.hpp"
+#include "kernels/compile/standard_headers.hpp"
 #include "kernels/launch/shared_library.hpp"
 #include "predictor/base/text.hpp"
 
@@ -73,12 +75,14 @@ struct DestroyProgram {
 using OwnedProgram = std::unique_ptr<std::remove_pointer_t<nvrtcProgram>, DestroyProgram>;
 
 OwnedProgram create_program(const SourceFile& source, const Unit& unit) {
-  std::string text;
-  for (const std::string& macro : unit.macros) text += concat("#define ", macro, '\n');
-  text += "#line 1\n" + source.text();
+  CompilerInput input = compiler_input(source, unit.macros);
+  const std::string text = concat(input.prelude, "#line 1\n", input.text);
+  for (const std::string& name : source.outside_headers()) {
+    if (auto header = standard_header(name)) input.headers.try_emplace(name, std::move(*header));
+  }
   std::vector<const char*> names;
   std::vector<const char*> headers;
-  for (const auto& [name, header] : source.headers()) {
+  for (const auto& [name, header] : input.headers) {
     names.push_back(name.c_str());
     headers.push_back(header.c_str());
   }
@@ -100,6 +104,21 @@ std::vector<std::string> flags_for(const Unit& unit, std::int64_t architecture) 
   return flags;
 }
 
+// It goes on the line of the first error, which is all that most callers show.
+void add_remedy(const SourceFile& source, std::string& log) {
+  const std::size_t error = log.find("error");
+  if (error == std::string::npos) return;
+  const auto has = [](const std::string& text, std::string_view part) { return text.find(part) != std::string::npos; };
+  const std::size_t end = std::min(log.find('\n', error), log.size());
+  if (has(log, "open source file")) {
+    log.insert(end,
+               ". NVRTC has few of the host's headers: set compiler = \"nvcc\" in the spec, or list the header's "
+               "folder under 'include'");
+  } else if (needs_nvcc(source) || has(log, "host ")) {
+    log.insert(end, ". NVRTC takes device code only: for a file with host code, set compiler = \"nvcc\" in the spec");
+  }
+}
+
 template <typename GetSize, typename Get>
 std::string fetch(nvrtcProgram program, GetSize get_size, Get get) {
   std::size_t size = 0;
@@ -111,7 +130,19 @@ std::string fetch(nvrtcProgram program, GetSize get_size, Get get) {
 
 }  // namespace
 
-std::string compiler_version() { return nvrtc().version; }
+bool needs_nvcc(const SourceFile& source) {
+  const auto is_for_devices = [](const std::string& name) {
+    constexpr std::array starts = {"cuda/", "cuda_fp", "cuda_bf", "cuda_pipeline", "cooperative_groups", "mma.h"};
+    return standard_header(name) ||
+           std::ranges::any_of(starts, [&](const char* start) { return name.starts_with(start); });
+  };
+  constexpr std::array host_names = {"main", "cudaMalloc", "cudaError_t", "cudaStream_t"};
+  return source.text().find("<<<") != std::string::npos ||
+         !std::ranges::all_of(source.outside_headers(), is_for_devices) ||
+         std::ranges::any_of(host_names, [&](const char* name) { return source.mentions(name); });
+}
+
+std::string nvrtc_version() { return nvrtc().version; }
 
 Binary run_nvrtc(const SourceFile& source, const Unit& unit, std::int64_t architecture) {
   const OwnedProgram program = create_program(source, unit);
@@ -128,15 +159,17 @@ Binary run_nvrtc(const SourceFile& source, const Unit& unit, std::int64_t archit
   std::erase(binary.log, '\0');
   if (result == NVRTC_ERROR_COMPILATION && binary.log.find("ordered_metadata") != std::string::npos &&
       !nvrtc().has_ordered_metadata)
-    throw InputError(
-        concat(source.name(), " needs CUDA 12.5 or later, and this is ", compiler_version(), other_toolkit));
-  if (result == NVRTC_ERROR_COMPILATION) return binary;
+    throw InputError(concat(source.name(), " needs CUDA 12.5 or later, and this is ", nvrtc_version(), other_toolkit));
+  if (result == NVRTC_ERROR_COMPILATION) {
+    add_remedy(source, binary.log);
+    return binary;
+  }
   if (result == NVRTC_ERROR_INVALID_OPTION && binary.log.find("--gpu-architecture") != std::string::npos) {
-    throw InputError(concat(compiler_version(), " cannot compile for sm_", architecture,
-                            ". CUDA 13 begins at sm_75, and ", "sm_100 and sm_120 need CUDA 12.8", other_toolkit));
+    throw InputError(concat(nvrtc_version(), " cannot compile for sm_", architecture, ". CUDA 13 begins at sm_75, and ",
+                            "sm_100 and sm_120 need CUDA 12.8", other_toolkit));
   }
   if (result == NVRTC_ERROR_INVALID_OPTION)
-    throw InputError(concat(compiler_version(), " cannot compile with ", join(flags, " "), ": ", trim(binary.log)));
+    throw InputError(concat(nvrtc_version(), " cannot compile with ", join(flags, " "), ": ", trim(binary.log)));
   check(result);
   const char* symbol = nullptr;
   check(nvrtc().nvrtcGetLoweredName(program.get(), unit.function.c_str(), &symbol));

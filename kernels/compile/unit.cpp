@@ -69,10 +69,17 @@ Unit unit_of(const Kernel& kernel, const Evaluator& evaluator, const LaunchSpec&
     if (parameter.passing == Parameter::Passing::macro) define(parameter.name, parameter.node);
   }
   for (const NamedNode& macro : spec.defines) define(macro.name, macro.node);
-  std::sort(unit.macros.begin(), unit.macros.end());
-  for (const NamedNode& flag : spec.flags) {
-    if (evaluator.integer(flag.node) != 0) unit.flags.push_back(flag.name);
+  for (const auto& [flag, when] : spec.flags) {
+    if (evaluator.integer(when) == 0) continue;
+    const std::size_t equals = flag.find('=');
+    if (!flag.starts_with("-D") || flag == "-DNDEBUG") {  // NVRTC reads that one before any source
+      unit.flags.push_back(flag);
+    } else {
+      unit.macros.push_back(
+          concat(flag.substr(2, equals - 2), ' ', equals == std::string::npos ? "1" : flag.substr(equals + 1)));
+    }
   }
+  std::sort(unit.macros.begin(), unit.macros.end());
   return unit;
 }
 

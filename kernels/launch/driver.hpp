@@ -22,7 +22,7 @@ namespace foretune {
   X(cuMemAlloc) X(cuMemFree) X(cuMemHostAlloc) X(cuMemFreeHost) X(cuMemGetInfo)                                       \
   X(cuMemcpyAsync) X(cuMemsetD8Async)                                                                                 \
   X(cuModuleLoadData) X(cuModuleUnload) X(cuModuleGetFunction) X(cuFuncSetAttribute) X(cuLaunchKernelEx)              \
-  X(cuTensorMapEncodeTiled) X(cuTensorMapEncodeIm2col)                                                                \
+  X(cuModuleGetGlobal) X(cuTensorMapEncodeTiled) X(cuTensorMapEncodeIm2col)                                           \
   X(cuStreamCreate) X(cuStreamDestroy) X(cuStreamSynchronize) X(cuStreamQuery) X(cuStreamGetId)                       \
   X(cuStreamBeginCapture) X(cuStreamEndCapture) X(cuThreadExchangeStreamCaptureMode)                                  \
   X(cuGraphInstantiateWithFlags) X(cuGraphLaunch) X(cuGraphDestroy) X(cuGraphExecDestroy)                             \

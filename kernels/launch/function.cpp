@@ -39,6 +39,21 @@ void Function::launch_packed(const Launch& geometry, bool overlaps, void** param
   check(cuda().cuLaunchKernelEx(&config, handle_, parameters, nullptr), "launching a kernel");
 }
 
+CUdeviceptr Function::variable(const std::string& symbol) const {
+  const RelaxedCapture relaxed;
+  CUdeviceptr address = 0;
+  check(cuda().cuModuleGetGlobal(&address, nullptr, module_.get(), symbol.c_str()), "finding the variable " + symbol);
+  return address;
+}
+
+CUdeviceptr Function::keep_on_device(const std::string& bytes) const {
+  static std::mutex mutex;
+  const std::lock_guard lock(mutex);
+  if (const auto known = kept_.find(bytes); known != kept_.end()) return known->second.address();
+  const RelaxedCapture relaxed;
+  return kept_.emplace(bytes, to_device(bytes, make_stream().get())).first->second.address();
+}
+
 const Function& Functions::get(const SourceFile& source, const Unit& unit) {
   const std::string key = source.hash() + unit.label();
   std::unique_lock lock(mutex_);

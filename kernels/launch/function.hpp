@@ -32,10 +32,16 @@ class Function {
   }
   void launch_packed(const Launch& geometry, bool overlaps, void** parameters, CUstream stream) const;
 
+  /// The address of one of its binary's variables.
+  CUdeviceptr variable(const std::string& symbol) const;
+  /// A copy of the bytes that lives as long as this does, since a graph may read it.
+  CUdeviceptr keep_on_device(const std::string& bytes) const;
+
  private:
   OwnedModule module_;
   CUfunction handle_ = nullptr;
   FunctionFacts facts_;
+  mutable std::map<std::string, DeviceMemory> kept_;
 };
 
 /// The functions of one context, each compiled and loaded when first asked for. Safe to share between threads.

@@ -57,8 +57,29 @@ std::size_t buffer_bytes(const Argument& argument, const Evaluator& evaluator) {
   return static_cast<std::size_t>(size) * size_of(evaluator.element_type(argument.buffer()->type));
 }
 
+const VariableFacts* variable_of(const Argument& argument, const FunctionFacts& facts, const Evaluator& evaluator) {
+  if (argument.variable.empty()) return nullptr;
+  const auto failure = [&](const auto&... cause) {
+    return InputError(concat(evaluator.spec().origin, ": ", cause...));
+  };
+  const auto index = index_named(facts.variables, argument.variable);
+  for (std::size_t i = 0; !index && i < facts.variables.size(); ++i) {
+    if (const std::string& name = facts.variables[i].name; name.ends_with("::" + argument.variable))
+      throw failure("name the variable ", argument.variable, " in full, as ", name);
+  }
+  if (!index) return nullptr;
+  const VariableFacts& variable = facts.variables[*index];
+  const bool is_value = argument.value() != nullptr;
+  const std::size_t bytes =
+      is_value ? pack_value(*argument.value(), evaluator).size() : buffer_bytes(argument, evaluator);
+  if (is_value ? bytes == variable.bytes : bytes <= variable.bytes) return &variable;
+  throw failure("the variable ", variable.name, " has ", variable.bytes, " bytes, but the argument ", argument.name,
+                " has ", bytes);
+}
+
 void check_parameters(const LaunchSpec& launch, const FunctionFacts& facts, const Evaluator& evaluator) {
   const Spec& spec = evaluator.spec();
+  for (const Argument& argument : spec.arguments) variable_of(argument, facts, evaluator);
   if (facts.parameter_bytes.size() != launch.arguments.size()) {
     throw InputError(concat(spec.origin, ": ", launch.function, " has ", facts.parameter_bytes.size(),
                             " parameters, but the spec passes ", launch.arguments.size(), " arguments"));

@@ -26,7 +26,7 @@ Plan::Plan(const Kernel& kernel, const Evaluator& evaluator, const std::vector<L
     check_parameters(launch, function.facts(), evaluator);
     const bool overlaps =
         evaluator.integer(launch.overlaps) != 0 && functions.device().architecture >= 90 && !steps_.empty();
-    Step& step = steps_.emplace_back(Step{&function, geometry, overlaps, {}});
+    Step& step = steps_.emplace_back(Step{&function, geometry, overlaps, {}, Variables(function, evaluator)});
     for (const std::size_t index : launch.arguments) step.inputs.push_back(input_of(index, evaluator));
     const auto maps =
         std::count_if(step.inputs.begin(), step.inputs.end(), [](const Input& input) { return input.map.has_value(); });
@@ -51,7 +51,9 @@ void Plan::launch(std::span<const CUdeviceptr> addresses, CUstream stream) const
         parameters[count++] = input.buffer ? static_cast<const void*>(&addresses[*input.buffer]) : input.bytes.data();
       }
     }
+    step.variables.copy_in(addresses, stream);
     step.function->launch_packed(step.geometry, step.overlaps, const_cast<void**>(parameters.data()), stream);
+    step.variables.copy_out(addresses, stream);
   }
 }
 

@@ -7,6 +7,7 @@
 
 #include "kernels/launch/function.hpp"
 #include "kernels/launch/tensor_map.hpp"
+#include "kernels/launch/variables.hpp"
 
 namespace foretune {
 
@@ -35,6 +36,7 @@ class Plan {
     Launch geometry;
     bool overlaps;
     std::vector<Input> inputs;
+    Variables variables;
   };
 
   static Input input_of(std::size_t index, const Evaluator& evaluator);

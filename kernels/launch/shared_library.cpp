@@ -35,22 +35,27 @@ std::filesystem::path SharedLibrary::folder() const {
   return std::filesystem::canonical(map->l_name, ignored).parent_path();
 }
 
+std::vector<std::string> toolkit_roots() {
+  std::vector<std::string> all;
+  const auto add = [&](const char* roots) {
+    if (roots == nullptr) return;
+    for (const std::string_view root : split(roots, ':')) all.emplace_back(root);
+  };
+  add(std::getenv("FORETUNE_CUDA"));
+  add(FORETUNE_CUDA_ROOT);
+  add(std::getenv("CUDA_HOME"));
+  add(std::getenv("CUDA_PATH"));
+  add("/usr/local/cuda");
+  return all;
+}
+
 std::vector<std::string> toolkit_library_paths(const std::string& name) {
   // The major version of the headers that this was built with, since structures differ between major versions.
   const std::string file = concat("lib", name, ".so.", CUDA_VERSION / 1000);
   std::vector<std::string> paths;
-  const auto add_root = [&](const char* roots) {
-    if (roots == nullptr) return;
-    for (const std::string_view root : split(roots, ':')) {
-      for (const char* folder : {"/lib64/", "/lib/", "/extras/CUPTI/lib64/"})
-        paths.push_back(concat(root, folder, file));
-    }
-  };
-  add_root(std::getenv("FORETUNE_CUDA"));
-  add_root(FORETUNE_CUDA_ROOT);
-  add_root(std::getenv("CUDA_HOME"));
-  add_root(std::getenv("CUDA_PATH"));
-  add_root("/usr/local/cuda");
+  for (const std::string& root : toolkit_roots()) {
+    for (const char* folder : {"/lib64/", "/lib/", "/extras/CUPTI/lib64/"}) paths.push_back(concat(root, folder, file));
+  }
   paths.push_back(file);
   return paths;
 }

@@ -32,6 +32,8 @@ class SharedLibrary {
 
 /// Where a library of the CUDA Toolkit may be, best first. `name` is, for example, "nvrtc".
 std::vector<std::string> toolkit_library_paths(const std::string& name);
+/// The folders where a CUDA Toolkit may be, in the order in which they count.
+std::vector<std::string> toolkit_roots();
 
 }  // namespace foretune
 

@@ -9,9 +9,12 @@ namespace foretune {
 namespace {
 
 constexpr std::size_t max_explained = 20'000;
+constexpr std::size_t steps_per_configuration = 200;
+constexpr std::size_t steps_per_draw = 4000;
 
-// Appends the completions of `prefix` to `found`, and returns true once `found` holds more than `limit`.
-bool complete(Evaluator& evaluator, Configuration& prefix, bool obey_rules, std::size_t limit, SearchBudget& budget,
+// Appends the completions of `prefix` to `found`. Returns true once that holds more than `limit`, or `gives_up` does.
+template <typename GivesUp>
+bool complete(Evaluator& evaluator, Configuration& prefix, bool obey_rules, std::size_t limit, const GivesUp& gives_up,
               std::vector<Configuration>& found) {
   const std::size_t level = prefix.size();
   if (level == evaluator.spec().parameters.size()) {
@@ -19,14 +22,14 @@ bool complete(Evaluator& evaluator, Configuration& prefix, bool obey_rules, std:
     return found.size() > limit;
   }
   return any_value(evaluator, level, [&](std::uint16_t value) {
-    budget.spend(evaluator.spec());
+    if (gives_up()) return true;
     if (!obey_rules) {
       evaluator.set_parameter(level, value);
     } else if (try_parameter(evaluator, level, value) != nullptr) {
       return false;
     }
     prefix.push_back(value);
-    const bool full = complete(evaluator, prefix, obey_rules, limit, budget, found);
+    const bool full = complete(evaluator, prefix, obey_rules, limit, gives_up, found);
     prefix.pop_back();
     return full;
   });
@@ -36,8 +39,35 @@ std::vector<Configuration> combinations(Evaluator& evaluator, bool obey_rules, s
   std::vector<Configuration> found;
   Configuration prefix;
   SearchBudget budget;
-  complete(evaluator, prefix, obey_rules, limit, budget, found);
+  const auto spend = [&] {
+    budget.spend(evaluator.spec());
+    return false;
+  };
+  complete(evaluator, prefix, obey_rules, limit, spend, found);
   return found;
+}
+
+// Depth first, with each parameter's values in a random order, or else from the wanted one outwards.
+bool complete_at_random(Evaluator& evaluator, Configuration& prefix, const Configuration& wanted, Random& random,
+                        std::size_t& steps) {
+  const std::size_t level = prefix.size();
+  if (level == evaluator.spec().parameters.size()) return true;
+  Configuration values;
+  any_value(evaluator, level, [&](std::uint16_t value) {
+    values.push_back(value);
+    return false;
+  });
+  const bool has_wish = !wanted.empty() && wanted[level] != absent;
+  for (std::size_t i = 0; i < values.size() && ++steps <= steps_per_draw; ++i) {
+    const auto rest = std::span(values).subspan(i);
+    const auto distance = [&](int value) { return std::abs(value - wanted[level]); };
+    std::swap(values[i], has_wish ? *std::ranges::min_element(rest, {}, distance) : rest[random.index(rest.size())]);
+    if (try_parameter(evaluator, level, values[i]) != nullptr) continue;
+    prefix.push_back(values[i]);
+    if (complete_at_random(evaluator, prefix, wanted, random, steps)) return true;
+    prefix.pop_back();
+  }
+  return false;
 }
 
 struct Shortfall {
@@ -80,9 +110,27 @@ std::vector<Configuration> valid_configurations(Evaluator& evaluator) {
   std::vector<Configuration> found = combinations(evaluator, true, max_valid_configurations);
   if (found.size() > max_valid_configurations) {
     throw InputError(concat(evaluator.spec().name, ": more than ", with_commas(max_valid_configurations),
-                            " configurations are valid, too many to time. Drop values or add rules"));
+                            " configurations are valid, too many to list. 'tune --budget' searches among them"));
   }
   return found;
+}
+
+std::optional<std::vector<Configuration>> few_valid_configurations(Evaluator& evaluator, std::size_t limit) {
+  std::vector<Configuration> found;
+  Configuration prefix;
+  std::size_t steps = 0;
+  const auto gives_up = [&] {
+    return ++steps > std::min(steps_per_draw + steps_per_configuration * limit, max_search_steps);
+  };
+  if (evaluator.broken_rule(0) == nullptr && complete(evaluator, prefix, true, limit, gives_up, found))
+    return std::nullopt;
+  return found;
+}
+
+std::optional<Configuration> draw_configuration(Evaluator& evaluator, Random& random, const Configuration& wanted) {
+  Configuration drawn;
+  std::size_t steps = 0;
+  return complete_at_random(evaluator, drawn, wanted, random, steps) ? std::optional(drawn) : std::nullopt;
 }
 
 std::optional<Configuration> default_configuration(Evaluator& evaluator, const Record& pinned) {

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "predictor/base/random.hpp"
 #include "predictor/space/tree.hpp"
 
 namespace foretune {
@@ -41,6 +42,13 @@ bool any_value(const Evaluator& evaluator, std::size_t level, Visit visit) {
 
 /// Every configuration that is valid for the evaluator's problem, sorted.
 std::vector<Configuration> valid_configurations(Evaluator& evaluator);
+
+/// The same, or nothing if there are more than `limit`, or if they are so sparse that finding them would take long.
+std::optional<std::vector<Configuration>> few_valid_configurations(Evaluator& evaluator, std::size_t limit);
+
+/// A random valid configuration, without listing any. It has the values of `wanted` as far as the rules allow, the
+/// first parameters' above all. Nothing if none turns up soon.
+std::optional<Configuration> draw_configuration(Evaluator& evaluator, Random& random, const Configuration& wanted = {});
 
 /// The spec's default if it has one, whether or not it is valid, with `pinned` in place of its own values.
 /// The evaluator is left at it.

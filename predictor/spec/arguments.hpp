@@ -82,6 +82,8 @@ struct TensorMapArgument {
 struct Argument {
   std::string name;
   std::variant<BufferArgument, ValueArgument, TensorMapArgument> form;
+  /// The __constant__ or __device__ variable that it fills; empty if there is none.
+  std::string variable = {};
 
   const BufferArgument* buffer() const { return std::get_if<BufferArgument>(&form); }
   const ValueArgument* value() const { return std::get_if<ValueArgument>(&form); }

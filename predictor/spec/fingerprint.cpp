@@ -39,6 +39,7 @@ std::uint64_t compiler_input(const LaunchSpec& launch, const Evaluator& evaluato
     if (present.reads(launch.source, macro.name)) add(macro.name, macro.node);
   }
   for (const NamedNode& flag : spec.flags) sum += evaluator.integer(flag.node) != 0 ? Hash().add(flag.name).value() : 0;
+  if (spec.compiler == Compiler::nvcc) sum += Hash().add("nvcc").value();
   const std::string_view function = launch.function;
   for_each_identifier(function.substr(std::min(function.find('<'), function.size())), [&](std::string_view name) {
     if (const auto node = spec.template_argument(name)) add(name, *node);
@@ -63,6 +64,9 @@ std::uint64_t fingerprint(const Evaluator& evaluator, const Spec& present) {
     hash.add(launch.shared_bytes).add(evaluator.integer(declared.overlaps) != 0 ? 1 : 0);
     for (const Dim3& dims : {launch.grid, launch.block, launch.cluster}) hash.add(dims.x).add(dims.y).add(dims.z);
     for (const std::size_t index : declared.arguments) add_argument(spec.arguments[index], evaluator, hash);
+  }
+  for (const Argument& argument : spec.arguments) {
+    if (!argument.variable.empty()) add_argument(argument, evaluator, hash.add(argument.variable));
   }
   if (spec.launches.empty()) {  // a caller launches it, with all of the arguments
     for (const Argument& argument : spec.arguments) add_argument(argument, evaluator, hash);

@@ -32,7 +32,7 @@ Scalar read_scalar(const std::string& name, const Entry& type, const std::option
 }
 
 ValueArgument read_structure(const Entry& entry, Spec& spec) {
-  entry.allow_keys({"members"});
+  entry.allow_keys({"members", "variable"});
   ValueArgument structure;
   for (const Entry& member : entry["members"].members()) {
     if (member.is(Document::Type::table)) {
@@ -77,7 +77,7 @@ void read_fill(const Entry& entry, BufferArgument& buffer, Spec& spec) {
 
 BufferArgument read_buffer(const Entry& entry, const std::optional<Entry>& tolerance, Spec& spec) {
   entry.allow_keys({"type", "size", "role", "alignment", "fill", "file", "min", "max", "mean", "deviation", "value",
-                    "tolerance", "constant"});
+                    "tolerance", "constant", "variable"});
   BufferArgument buffer;
   if (const auto role = entry.find("role"))
     buffer.role = static_cast<Role>(role->one_of({"in", "out", "inout", "workspace", "counters"}));
@@ -132,6 +132,17 @@ TensorMapArgument read_tensor_map(const Entry& entry, Spec& spec) {
   return map;
 }
 
+std::string read_variable(const Entry& entry, const Spec& spec) {
+  const auto variable = entry.find("variable");
+  if (!variable || (variable->is(Document::Type::boolean) && !entry.flag("variable"))) return {};
+  std::string name = variable->is(Document::Type::boolean) ? entry.name() : variable->text();
+  if (name.empty()) variable->fail("expected a variable's name, or true for the argument's own");
+  for (const Argument& earlier : spec.arguments) {
+    if (earlier.variable == name) variable->fail(concat(earlier.name, " fills that variable already"));
+  }
+  return name;
+}
+
 // Places the buffer after the others of its role, and returns the new end.
 Node append_scratch(BufferArgument& buffer, Node end, Spec& spec) {
   buffer.offset = end;
@@ -157,9 +168,10 @@ void read_arguments(const Entry& root, Spec& spec) {
       if (buffer.role == Role::counters) counter_bytes = append_scratch(buffer, counter_bytes, spec);
       argument.form = buffer;
     } else {
-      entry.allow_keys({"type", "value", "size"});
+      entry.allow_keys({"type", "value", "size", "variable"});
       argument.form = ValueArgument{{read_scalar(entry.name(), entry["type"], entry.find("value"), spec)}};
     }
+    if (entry.is(Document::Type::table)) argument.variable = read_variable(entry, spec);
     spec.arguments.push_back(std::move(argument));
   }
 }

@@ -78,11 +78,24 @@ void read_range(const Entry& entry, ProblemField& field) {
                                                    : std::llround(value.real());
 }
 
+void read_multiple(const Entry& entry, ProblemField& field) {
+  if (field.kind != Kind::integer || !field.values.empty()) entry.fail("only a range of integers can have this");
+  const Value value = entry.value();
+  if (value.kind() != Kind::integer || value.integer() < 1) entry.fail("expected a positive integer");
+  const std::int64_t step = field.multiple_of = value.integer();
+  const std::int64_t first = field.min.integer() / step + (field.min.integer() % step > 0 ? 1 : 0);
+  const std::int64_t last = field.max.integer() / step - (field.max.integer() % step < 0 ? 1 : 0);
+  if (first > last) entry.fail("no multiple lies between min and max");
+  field.min = first * step;
+  field.max = last * step;
+  if (field.default_value && field.default_value->integer() % step != 0) entry.fail("the default is no such multiple");
+}
+
 ProblemField read_field(const Entry& entry, Spec& spec) {
   ProblemField field;
   field.name = entry.name();
   if (entry.is(Type::table)) {
-    entry.allow_keys({"min", "max", "values", "default", "batch", "hidden"});
+    entry.allow_keys({"min", "max", "values", "default", "batch", "hidden", "multiple_of"});
     field.batch = entry.flag("batch");
     field.hidden = entry.flag("hidden");
   }
@@ -96,6 +109,7 @@ ProblemField read_field(const Entry& entry, Spec& spec) {
   } else {
     read_range(entry, field);
   }
+  if (entry.is(Type::table) && entry.find("multiple_of")) read_multiple(entry["multiple_of"], field);
   if (field.hidden && !field.default_value) entry.fail("a hidden field needs a default");
   field.node = spec.program.input(field.kind, 0, true);
   declare(entry, field.node, spec);

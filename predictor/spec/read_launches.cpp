@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <numeric>
 
 #include "predictor/base/text.hpp"
 #include "predictor/spec/sections.hpp"
@@ -8,7 +7,7 @@ namespace foretune {
 namespace {
 
 // Flags that change code generation only. One that names a file or a program has no business in a spec.
-constexpr std::array<std::string_view, 13> allowed_flags = {"--use_fast_math",
+constexpr std::array<std::string_view, 12> allowed_flags = {"--use_fast_math",
                                                             "--fmad=",
                                                             "--ftz=",
                                                             "--prec-div=",
@@ -19,8 +18,12 @@ constexpr std::array<std::string_view, 13> allowed_flags = {"--use_fast_math",
                                                             "--generate-line-info",
                                                             "--std=",
                                                             "--device-int128",
-                                                            "--diag-suppress=",
-                                                            "-DNDEBUG"};
+                                                            "--diag-suppress="};
+// What these ask for is always done.
+constexpr std::array<std::string_view, 5> needless_flags = {"-O2", "-O3", "--expt-relaxed-constexpr",
+                                                            "--extended-lambda", "--expt-extended-lambda"};
+// Enough for a number, a type or a constant expression, and not for a statement.
+constexpr std::string_view expression_characters = ":<>,.+-*/&(){} ";
 
 bool only_letters_digits_and(std::string_view text, std::string_view others) {
   return std::all_of(text.begin(), text.end(), [&](char c) {
@@ -28,15 +31,39 @@ bool only_letters_digits_and(std::string_view text, std::string_view others) {
   });
 }
 
-std::string read_flag(const Entry& entry) {
+bool is_expression(std::string_view text) {
+  return only_letters_digits_and(text, expression_characters) && text.find("/*") == std::string_view::npos &&
+         text.find("//") == std::string_view::npos;
+}
+
+void read_macro_flag(const Entry& entry, Node when, Spec& spec) {
+  const std::string flag = concat("-D", trim(entry.text().substr(2)));
+  const std::size_t equals = std::min(flag.find('='), flag.size());
+  const std::string name = flag.substr(2, equals - 2);
+  if (!is_identifier(name) || !is_expression(flag.substr(std::min(equals + 1, flag.size()))))
+    entry.fail(concat("expected -DNAME or -DNAME=VALUE, where the value has only letters, digits and _",
+                      expression_characters));
+  if (index_named(spec.parameters, name) || index_named(spec.defines, name))
+    entry.fail(concat("a parameter or an entry of [defines] is named ", name, " too"));
+  spec.flags.push_back({flag, when});
+}
+
+void read_flag(const Entry& entry, Node when, Spec& spec) {
   std::string flag = entry.text();
+  if (flag.starts_with("-D")) return read_macro_flag(entry, when, spec);
+  if (flag.starts_with("-I") && when != Program::yes) entry.fail("an include folder cannot have a condition");
+  if (flag.starts_with("-I")) return spec.include.push_back(std::string(trim(flag.substr(2))));
+  if (std::ranges::count(needless_flags, flag) > 0) return;
+  if (flag == "-lineinfo") flag = "--generate-line-info";
+  if (flag.starts_with('-') && !flag.starts_with("--")) flag.insert(0, "-");  // as nvcc also spells them
   for (const std::string_view allowed : allowed_flags) {
     if (allowed.ends_with('=') ? flag.starts_with(allowed) && only_letters_digits_and(flag.substr(allowed.size()), "+,")
                                : flag == allowed) {
-      return flag;
+      return spec.flags.push_back({flag, when});
     }
   }
-  entry.fail(unknown_name("compiler flag", flag, std::vector<std::string>(allowed_flags.begin(), allowed_flags.end())));
+  entry.fail(unknown_name("compiler flag", entry.text(),
+                          std::vector<std::string>(allowed_flags.begin(), allowed_flags.end())));
 }
 
 void read_dimensions(const std::optional<Entry>& entry, std::array<Node, 3>& dimensions) {
@@ -51,12 +78,16 @@ LaunchSpec read_launch(const Entry& entry, const Entry& root, Spec& spec) {
   LaunchSpec launch;
   launch.source = entry.find("source") ? entry.text("source") : root["source"].text();
   launch.function = entry.find("function") ? entry.text("function") : spec.name;
-  if (launch.function.empty() || !only_letters_digits_and(launch.function, ":<>, -")) {
+  if (launch.function.empty() || !is_expression(launch.function) ||
+      !only_letters_digits_and(launch.function.substr(0, launch.function.find('<')), ": ")) {
     entry.fail(concat(quote(launch.function), " is not the name of a function"));
   }
   launch.when = entry.expression("when", Program::yes);
   launch.main = entry.flag("main");
   launch.overlaps = entry.expression("overlaps", Program::no);
+  const auto is_variable = [](const Argument& argument) { return !argument.variable.empty(); };
+  if (launch.overlaps != Program::no && std::ranges::any_of(spec.arguments, is_variable))
+    entry["overlaps"].fail("variables are filled between launches, so those cannot overlap");
   launch.min_architecture = entry.expression("architecture", Program::no);
   read_dimensions(entry["grid"], launch.geometry.grid);
   read_dimensions(entry["block"], launch.geometry.block);
@@ -67,8 +98,10 @@ LaunchSpec read_launch(const Entry& entry, const Entry& root, Spec& spec) {
   if (const auto names = entry.find("arguments")) {
     for (const Entry& name : names->items()) launch.arguments.push_back(argument_named(name, spec));
   } else {
-    launch.arguments.resize(root.members("arguments").size());
-    std::iota(launch.arguments.begin(), launch.arguments.end(), std::size_t{0});
+    const std::size_t declared = root.members("arguments").size();
+    for (std::size_t i = 0; i < declared; ++i) {
+      if (spec.arguments[i].variable.empty()) launch.arguments.push_back(i);
+    }
   }
   return launch;
 }
@@ -114,6 +147,10 @@ void read_launches(const Entry& root, Spec& spec) {
       spec.host_reference = reference->text();
     }
   }
+  if (const auto compiler = root.find("compiler"))
+    spec.compiler = static_cast<Compiler>(compiler->one_of({"nvrtc", "nvcc"}));
+  for (const Entry& folder : root.find("include") ? root["include"].items() : std::vector<Entry>{})
+    spec.include.push_back(folder.text());
   for (const Entry& define : root.members("defines")) {
     if (!is_identifier(define.name())) define.fail("a macro's name must be a C identifier");
     if (index_named(spec.parameters, define.name())) define.fail("a parameter has the same name");
@@ -122,9 +159,9 @@ void read_launches(const Entry& root, Spec& spec) {
   for (const Entry& flag : root.find("flags") ? root["flags"].items() : std::vector<Entry>{}) {
     if (flag.is(Document::Type::table)) {
       flag.allow_keys({"flag", "when"});
-      spec.flags.push_back({read_flag(flag["flag"]), flag.expression("when", Program::yes)});
+      read_flag(flag["flag"], flag.expression("when", Program::yes), spec);
     } else {
-      spec.flags.push_back({read_flag(flag), Program::yes});
+      read_flag(flag, Program::yes, spec);
     }
   }
   check_macros(root, spec);

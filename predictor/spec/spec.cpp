@@ -11,6 +11,11 @@ namespace {
 constexpr std::size_t max_name_length = 200;
 
 void read_rules(const Entry& root, Spec& spec) {
+  for (const ProblemField& field : spec.fields) {
+    if (field.multiple_of == 1) continue;
+    spec.rules.push_back({concat(field.name, " must be a multiple of ", field.multiple_of),
+                          spec.compile(concat("$field % ", field.multiple_of, " == 0"), {{"$field", field.node}})});
+  }
   for (const Entry& rule : root.members("rules")) spec.rules.push_back({rule.name(), rule.expression(Kind::integer)});
   for (const Entry& rule : root.members("pruning"))
     spec.rules.push_back({rule.name(), rule.expression(Kind::integer), Rule::Origin::pruning});
@@ -67,6 +72,7 @@ void schedule(Spec& spec) {
 }  // namespace
 
 bool is_launched_with(const Spec& spec, std::size_t buffer) {
+  if (!spec.arguments[buffer].variable.empty()) return true;
   for (const LaunchSpec& launch : spec.launches) {
     for (const std::size_t index : launch.arguments) {
       const TensorMapArgument* map = spec.arguments[index].tensor_map();
@@ -97,7 +103,7 @@ std::shared_ptr<const Spec> Spec::from_document(Document document, std::string o
   root.allow_keys({"name",     "description", "source",  "problem", "parameters",    "derived",         "default",
                    "rules",    "features",    "defines", "flags",   "arguments",     "launch",          "reference",
                    "preparer", "sampler",     "library", "floor",   "deterministic", "split_by_device", "tolerance",
-                   "pruning",  "describer",   "operand", "setup"});
+                   "pruning",  "describer",   "operand", "setup",   "compiler",      "include"});
   spec->name = root["name"].text();
   if (spec->name.empty() || spec->name.size() > max_name_length) {
     root["name"].fail(concat("a name has 1 to ", max_name_length, " characters"));

@@ -34,6 +34,8 @@ struct ProblemField {
   bool batch = false;
   /// Describes the test data and is not known to a caller, so the model does not see it.
   bool hidden = false;
+  /// Problems are drawn with such values, and a rule refuses others.
+  std::int64_t multiple_of = 1;
 };
 
 struct Parameter {
@@ -100,6 +102,8 @@ struct NamedNode {
   Node node = 0;
 };
 
+enum class Compiler : std::uint8_t { nvrtc, nvcc };
+
 struct Spec {
   /// Throws InputError, naming `origin`, the line and the key.
   static std::shared_ptr<const Spec> from_document(Document document, std::string origin);
@@ -130,6 +134,9 @@ struct Spec {
   /// Whether a split keeps the same problem on two devices apart.
   bool split_by_device = false;
 
+  Compiler compiler = Compiler::nvrtc;
+  /// Folders of headers, relative to the spec.
+  std::vector<std::string> include;
   std::vector<NamedNode> defines;
   /// Compiler flags, each with its condition.
   std::vector<NamedNode> flags;
@@ -172,7 +179,8 @@ struct Spec {
   Node compile(std::string_view expression, const Scope& extra = {});
 };
 
-/// Whether some launch takes the buffer, or a map of it. One that none takes serves only the reference.
+/// Whether some launch takes the buffer, a map of it, or a variable that it fills. One that none takes serves only the
+/// reference.
 bool is_launched_with(const Spec& spec, std::size_t buffer);
 
 }  // namespace foretune

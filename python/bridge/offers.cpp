@@ -5,7 +5,7 @@
 #include <mutex>
 #include <set>
 
-#include "kernels/compile/nvrtc.hpp"
+#include "kernels/compile/compiler.hpp"
 #include "kernels/conv2d/fields.hpp"
 #include "kernels/launch/background.hpp"
 #include "kernels/launch/driver.hpp"

@@ -100,7 +100,7 @@ def _run(workflow: str, **options: Any) -> dict[str, Any]:
 
 
 def collect(kernel: File, db: File, **options: Any) -> dict[str, Any]:
-    """Sweeps problems into a database. `kernel` is a built-in kernel's name, a spec file, or a name in a database."""
+    """Measures problems into a database. `kernel` is a built-in kernel's name, a spec file, or a name in a database."""
     return _run("collect", kernel=kernel, db=db, **options)
 
 
@@ -115,7 +115,7 @@ def compare(kernel: File, db: File | None = None, model: File | None = None, **o
 
 
 def tune(kernel: File, **options: Any) -> dict[str, Any]:
-    """Collects, trains and compares. The result is `compare`'s, with the files `out` and `db`."""
+    """Collects, trains and compares. The result is `compare`'s, with the files `out` and `db`, and `collected`."""
     return _run("tune", kernel=kernel, **options)
 
 

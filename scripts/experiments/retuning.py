@@ -39,7 +39,11 @@ class Replay:
         stem = f"{self.table.name}.{percentage}.{'retuned' if earlier else 'afresh'}"
         model = WORK / f"{stem}.ftm"
         if not model.exists():
-            start = ("--from", earlier.model()) if earlier else ("--problems", self.others, "--holdout", 0)
+            start = (
+                ("--from", earlier.model())
+                if earlier
+                else ("--problems", self.others, "--holdout", 0, "--search", "exhaustive")
+            )
             budget = ("--replay", self.table.database, "--measurements", round(percentage / 100 * self.measurements))
             foretune("tune", self.table.kernel, "--db", WORK / f"{stem}.db", "--out", model, *start, *budget)
         return self.share_of(model)

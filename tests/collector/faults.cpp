@@ -1,5 +1,6 @@
 // The GPU back end's recovery, against a worker whose rig has no GPU and breaks on purpose.
 #include <csignal>
+#include <thread>
 
 #include "collector/backend.hpp"
 #include "collector/collector.hpp"
@@ -11,6 +12,7 @@ namespace foretune::testing {
 namespace {
 
 // A candidate's first parameter says how it fails. Problems of fewer than ten rows cannot be verified.
+// One of 99 rows never ends.
 class FaultyRig final : public Rig {
  public:
   RigIdentity identity() const override { return {Device::named("h100"), "fake", "none"}; }
@@ -25,6 +27,7 @@ class FaultyRig final : public Rig {
 
   std::vector<Measurement> verify(std::span<const Configuration> candidates) override {
     for (std::size_t i = 0; i < candidates.size(); ++i) {
+      if (rows_ == 99) std::this_thread::sleep_for(std::chrono::hours(1));
       if (candidates[i][0] == 1) std::raise(SIGKILL);
       if (candidates[i][0] == 2) throw Fault(i, Outcome::timeout, "it spins");
       if (candidates[i][0] == 3) throw Fault(std::nullopt, Outcome::out_of_bounds, "something wrote to an input");
@@ -59,6 +62,16 @@ TEST_CASE("a candidate that takes the worker down is found, and the rest are mea
         std::vector{Outcome::ok, Outcome::crash, Outcome::timeout, Outcome::out_of_bounds, Outcome::ok, Outcome::ok});
 }
 
+TEST_CASE("a deadline ends a measurement in hand, blames no candidate, and leaves the back end usable") {
+  const auto backend = faulty_backend();
+  const std::vector<Configuration> candidates = {{0, 0, 0}};
+  {
+    const ScopedDeadline deadline(*backend, std::chrono::steady_clock::now() + std::chrono::milliseconds(200));
+    CHECK_THROWS_AS(backend->measure(problem_of_rows(99), 0, candidates, 1), OutOfTime);
+  }
+  CHECK(backend->measure(problem_of_rows(50), 0, candidates, 1).at(0).outcome == Outcome::ok);
+}
+
 TEST_CASE("a worker outlives the Ctrl-C of its terminal") {
   Process worker({"sh", "-c", "kill -INT $$; exit 7"}, {}, Process::Interrupts::ignored);
   CHECK(worker.wait() == 7);
@@ -71,7 +84,7 @@ TEST_CASE("a reference that proves nothing stops the sweep, and a single degener
   Collector collector(*backend, store, {.note = [&](const std::string& note) { notes += note; }});
   const auto tasks_of = [](std::initializer_list<int> all_rows) {
     std::vector<CollectTask> tasks;
-    for (const int rows : all_rows) tasks.push_back({problem_of_rows(rows), false, {{0, 0, 0}}, false});
+    for (const int rows : all_rows) tasks.push_back({problem_of_rows(rows)});
     return tasks;
   };
   for (const auto& tasks : {tasks_of({1}), tasks_of({1, 2, 3, 50})}) {
@@ -79,7 +92,7 @@ TEST_CASE("a reference that proves nothing stops the sweep, and a single degener
                contains("writes 0 to every element of sums") && contains("constant = true"));
     CHECK(store.database().integer("SELECT count(*) FROM measurements") == 0);
   }
-  const CollectReport report = collector.run(tasks_of({1, 50, 2}), {});
+  const CollectReport report = collector.run(tasks_of({1, 2, 50}), {.pairs = 1});
   CHECK(report.sweeps_unavailable == 2);
   CHECK(store.database().integer("SELECT count(*) FROM measurements") == 1);
   CHECK(report.dropped_records == 2);

@@ -12,7 +12,7 @@
 #include "datasets/shipped.hpp"
 #include "datasets/table.hpp"
 #include "foretune/gpu.hpp"
-#include "kernels/compile/nvrtc.hpp"
+#include "kernels/compile/compiler.hpp"
 #include "kernels/models.hpp"
 #include "predictor/base/parallel.hpp"
 #include "predictor/base/random.hpp"

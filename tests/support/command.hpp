@@ -1,7 +1,7 @@
 // Runs the foretune command as a user would.
 #pragma once
 
-#include "collector/worker/process.hpp"
+#include "kernels/compile/process.hpp"
 #include "predictor/base/files.hpp"
 #include "tests/support/testing.hpp"
 

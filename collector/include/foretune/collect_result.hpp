@@ -3,8 +3,10 @@
 
 #include <map>
 #include <string>
+#include <vector>
 
 #include "foretune/device.hpp"
+#include "foretune/value.hpp"
 
 namespace foretune {
 
@@ -29,6 +31,18 @@ struct CollectResult {
   /// The pairs of problems whose best time is under 50 µs, and the time that they took, compiling aside.
   std::size_t short_pairs = 0;
   double short_seconds = 0;
+
+  /// The fastest configuration that a guided search knows for one problem.
+  struct Best {
+    Record problem, configuration;
+    double time_us = 0;
+    /// How many configurations were measured, and whether those are all. Only then is this the optimum.
+    std::size_t measured = 0;
+    bool is_optimum = false;
+  };
+  /// Whether the search was guided. `sweeps_done` then counts only the sweeps that it completed.
+  bool guided = false;
+  std::vector<Best> best = {};
 };
 
 }  // namespace foretune

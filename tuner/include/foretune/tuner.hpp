@@ -52,7 +52,7 @@ struct CollectOptions {
   std::uint64_t seed = 0;
   /// Whether these are test problems, which are swept twice and never trained on.
   bool test = false;
-  /// No sweep starts after this long, or after this many measurements. A budget of 0 is no limit.
+  /// Measuring ends after this long, or after this many measurements. A budget of 0 is no limit.
   Duration budget{0};
   std::optional<std::size_t> measurements = {};
   /// The device that the GPU must be, or that a replay or a launcher's `time_us` stands for.
@@ -60,9 +60,11 @@ struct CollectOptions {
   /// GPUs that share the work, such as "0,1,2" or "all"; and the part of the problems to do, as "I/N".
   std::string devices = {}, shard = {};
   BackendOptions backend = {};
+  /// "exhaustive" or "guided". If it is empty, `collect` is exhaustive, and `tune` is guided where its limits need it.
+  std::string search = {};
 };
 
-/// Sweeps problems into a database. The same call resumes an interrupted one.
+/// Measures problems into a database. The same call resumes an interrupted one.
 CollectResult collect(const CollectOptions& options, const Monitor& monitor = {});
 
 /// How a model is learnt.
@@ -215,12 +217,14 @@ struct InstallResult {
 
 struct TuneResult {
   std::string model, db;
-  /// Nothing if no problem was kept out of training.
+  /// Nothing if no problem that was kept out of training has a complete sweep.
   std::optional<CompareResult> comparison;
   std::optional<InstallResult> install = {};
+  /// What was measured, and how.
+  std::optional<CollectResult> collected = {};
 };
 
-/// Collects, trains and compares. With an earlier model and a budget, it measures what that model is least sure of.
+/// Collects, trains and compares. A search that is guided starts from the earlier model, if there is one.
 TuneResult tune(const TuneOptions& options, const Monitor& monitor = {});
 
 struct InstalledOptions {

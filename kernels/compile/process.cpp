@@ -1,4 +1,4 @@
-#include "collector/worker/process.hpp"
+#include "kernels/compile/process.hpp"
 
 #include <fcntl.h>
 #include <sys/prctl.h>
@@ -14,7 +14,8 @@
 namespace foretune {
 
 Process::Process(const std::vector<std::string>& command, const std::vector<std::pair<int, int>>& descriptors,
-                 Interrupts interrupts) {
+                 Interrupts interrupts)
+    : has_group_(interrupts == Interrupts::own_group) {
   std::vector<char*> words;
   words.reserve(command.size() + 1);
   for (const std::string& word : command) words.push_back(const_cast<char*>(word.c_str()));
@@ -22,6 +23,7 @@ Process::Process(const std::vector<std::string>& command, const std::vector<std:
   const pid_t parent = ::getpid();
   id_ = ::fork();
   if (id_ < 0) throw Error("cannot start a process: " + system_error_text());
+  if (has_group_) ::setpgid(id_, id_);  // on both sides, since either may run first
   if (id_ > 0) return;
   // Only system calls from here on: another thread may have held a lock at the fork.
   ::prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -46,7 +48,7 @@ int Process::wait() {
 }
 
 int Process::stop() {
-  if (status_ < 0) ::kill(id_, SIGKILL);
+  if (status_ < 0) ::kill(has_group_ ? -id_ : id_, SIGKILL);
   return wait();
 }
 

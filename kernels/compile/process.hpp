@@ -13,7 +13,12 @@ namespace foretune {
 class Process {
  public:
   /// Ctrl-C reaches every process of a terminal's job. A worker that died of it would look like a crash.
-  enum class Interrupts : std::uint8_t { end_it, ignored };
+  enum class Interrupts : std::uint8_t {
+    end_it,
+    ignored,
+    /// It leaves the terminal's job, and is stopped together with the processes that it starts.
+    own_group,
+  };
 
   /// Each pair gives the child one of this process's descriptors under another number: {ours, its}.
   /// The first word is a path, or a name to look for on PATH. A program that cannot start ends with status 127.
@@ -31,6 +36,7 @@ class Process {
 
  private:
   pid_t id_;
+  bool has_group_;
   int status_ = -1;
 };
 
