@@ -21,7 +21,7 @@ endif()
 # Loading LibTorch takes time, which every other test would pay.
 foretune_program(foretune-torch-tests model/torch_gradient.cpp)
 target_compile_options(foretune-torch-tests PRIVATE -O0)
-target_link_libraries(foretune-torch-tests PRIVATE foretune::model_torch foretune::model_data Catch2::Catch2WithMain)
+target_link_libraries(foretune-torch-tests PRIVATE foretune::model_torch foretune::model_data foretune_inner Catch2::Catch2WithMain)
 add_test(NAME libtorch COMMAND foretune-torch-tests)
 
 file(GLOB sources CONFIGURE_DEPENDS */*.cpp)

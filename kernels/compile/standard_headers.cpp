@@ -7,7 +7,7 @@
 namespace foretune {
 namespace {
 
-struct StandIn {
+struct Substitute {
   std::string_view name;
   std::string_view c_name;
   /// The toolkit's header under cuda/std that does the work. Without one, NVRTC declares those functions by itself.
@@ -57,7 +57,7 @@ constexpr std::string_view float_limits = R"(
 #endif
 )";
 
-constexpr std::array<StandIn, 15> stand_ins = {{{"cstdint", "stdint.h", "cstdint", integer_types},
+constexpr std::array<Substitute, 15> substitutes = {{{"cstdint", "stdint.h", "cstdint", integer_types},
                                                 {"cinttypes", "inttypes.h", "cstdint", integer_types},
                                                 {"cstddef", "stddef.h", "cstddef", "size_t ptrdiff_t"},
                                                 {"climits", "limits.h", "climits"},
@@ -76,7 +76,7 @@ constexpr std::array<StandIn, 15> stand_ins = {{{"cstdint", "stdint.h", "cstdint
 }  // namespace
 
 std::optional<std::string> standard_header(std::string_view name) {
-  for (const StandIn& each : stand_ins) {
+  for (const Substitute& each : substitutes) {
     if (name.empty() || (name != each.name && name != each.c_name)) continue;
     std::string text = "#pragma once\n";
     if (!each.device_header.empty())

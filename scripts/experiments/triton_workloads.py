@@ -23,6 +23,8 @@ class Job(NamedTuple):
     #: Draws sizes, and returns a function that runs the operation on inputs of those sizes.
     case: Callable[[random.Random], Callable[[], Any]]
     sizes: int
+    #: It has many kernels to compile, so it should start first.
+    is_long: bool = False
 
     def step(self, number: int) -> Callable[[], list[Tensor]]:
         """A forward pass, and a backward one if there is one. It returns the outputs and the gradients."""
@@ -90,7 +92,7 @@ def recurrent(path: str, letters: str, heads: int, width: int, sizes: int, forwa
         inputs = [makers[letter]() if forward_only else leaf(makers[letter]()) for letter in letters]
         return lambda: found(f"fla.ops.{path}")(*inputs)
 
-    return Job(f"{path.rpartition('.')[2]}-{heads}x{width}", case, sizes)
+    return Job(f"{path.rpartition('.')[2]}-{heads}x{width}", case, sizes, is_long=True)
 
 
 def layer(name: str, width: int, sizes: int, make: Callable[[Tensor], Callable[[], Any]]) -> Job:
@@ -190,8 +192,6 @@ def training_jobs() -> list[Job]:
         recurrent("hgrn.chunk_hgrn", "bg", 2048, 1, 6),
         recurrent("gla.fused_recurrent_gla", "kkvG", 8, 64, 4),
         recurrent("gsa.chunk_gsa", "kkvkW", 8, 64, 6),
-    ]
-    later = [
         recurrent("delta_rule.chunk_delta_rule", "kkvb", 8, 64, 6),
         recurrent("gla.chunk_gla", "kkvG", 32, 64, 6),
         recurrent("mesa_net.chunk_mesa_net", "kkvgbl", 8, 64, 6),
@@ -199,7 +199,7 @@ def training_jobs() -> list[Job]:
         recurrent("gated_delta_rule.chunk_gated_delta_rule", "kkvgb", 8, 256, 6, forward_only=True),
     ]
     plain, library = list(own_jobs()), list(layers())
-    return [*operators, *plain[:7], *library[:3], *plain[7::2], *library[3:], *plain[8::2], *later]
+    return [*operators, *plain[:7], *library[:3], *plain[7::2], *library[3:], *plain[8::2]]
 
 
 def family_jobs() -> list[Job]:
@@ -245,6 +245,3 @@ def flag_gems_jobs() -> Iterator[Job]:
 
 def test_jobs() -> list[Job]:
     return [*family_jobs(), *flag_gems_jobs()]
-
-
-SPLITS = {"training": training_jobs, "test": test_jobs}

@@ -24,9 +24,9 @@ CONTENDERS = 1.15
 
 
 class Sweeper:
-    def __init__(self, folder: Path, wants: Callable[[Launch], bool] = lambda launch: True) -> None:
-        folder.mkdir(parents=True, exist_ok=True)
-        self._folder, self._wants = folder, wants
+    def __init__(self, database: Path, wants: Callable[[Launch], bool] = lambda launch: True) -> None:
+        self._database, self._folder, self._wants = database, database.parent, wants
+        self._folder.mkdir(parents=True, exist_ok=True)
         self._known = {self._key(each.kernel, each.device["name"], each.call): each for each in self.stored()}
 
     @staticmethod
@@ -34,7 +34,7 @@ class Sweeper:
         return kernel, device, size_digest(described)
 
     def stored(self) -> list[Sweep]:
-        file = self._folder / DATABASE
+        file = self._database
         return _sweeps.read(file) if file.exists() and file.stat().st_size else []
 
     def train(self) -> None:
@@ -52,7 +52,7 @@ class Sweeper:
                     "some sizes were not swept, since there was no memory for copies of their buffers", warns=True
                 )
                 return []
-            _sweeps.add(self._folder / DATABASE, sweep)
+            _sweeps.add(self._database, sweep)
             self._known[key] = sweep
         shares = self._known[key].shares()
         best_first = sorted(shares, key=lambda label: -shares[label])

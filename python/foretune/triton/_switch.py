@@ -104,9 +104,9 @@ def learning(folder: Folder) -> Iterator[None]:
     if not _knows_this_triton():
         yield
         return
-    from foretune.triton._learning import Sweeper
+    from foretune.triton._learning import DATABASE, Sweeper
 
-    sweeper = Sweeper(Path(folder).absolute())
+    sweeper = Sweeper(Path(folder, DATABASE).absolute())
     with sweeping(sweeper):
         yield
     sweeper.train()
