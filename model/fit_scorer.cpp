@@ -106,7 +106,7 @@ std::size_t fit_scorer(Weights& weights, const ScorerExamples& examples, const S
     };
   }
   // Long steps in directions that few new problems span would undo what an earlier model knows.
-  if (!settings.keeps_to_start)
+  if (settings.whitens && !settings.keeps_to_start)
     objective.whitening = whitening_for(examples, weights.scorer_features.inputs(), settings.seed);
   return descend(weights, objective, settings, progress);
 }

@@ -14,6 +14,9 @@ struct TrainSettings {
   bool on_gpu = false;
   /// Whether weights decay towards an earlier model's rather than towards zero.
   bool keeps_to_start = false;
+  /// Whether a scorer learns small differences between its features as fast as large ones. They rank one kernel's
+  /// candidates, and mean nothing for another kernel.
+  bool whitens = true;
   /// Whether a scorer stops before `steps` once its validation loss has stalled.
   bool stops_early = false;
 

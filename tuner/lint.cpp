@@ -23,6 +23,7 @@ constexpr std::size_t census_problems = 4;
 constexpr std::size_t surveyed_candidates = 1'000'000;
 constexpr std::size_t compiled_candidates = 6;
 constexpr std::size_t drawn_candidates = 20'000;
+constexpr double max_count = 1e18;
 // What a pair cost on an H200: the flush, the check and the repeats, and then the kernel itself, which runs a few
 // times and is on average several times slower than its floor.
 constexpr double seconds_per_pair = 2e-4;
@@ -38,6 +39,7 @@ struct Survey {
   std::vector<double> removed;
   /// The hashes of their labels.
   std::unordered_set<std::size_t> units;
+  std::size_t binaries = 0;
   double seconds_per_problem = 0;
   std::vector<std::pair<Problem, Configuration>> examples;
   std::vector<std::string> warnings;
@@ -68,6 +70,14 @@ std::vector<Configuration> drawn_configurations(Evaluator& evaluator, Random& ra
   return drawn.empty() ? valid_configurations(evaluator) : drawn;
 }
 
+// As with birthdays: the rarer it is for two draws to share a binary, the more binaries there are.
+std::size_t binaries_behind(std::size_t distinct, std::size_t draws, double valid_count) {
+  if (2 * distinct < draws) return distinct;
+  const auto repeats = static_cast<double>(draws - std::min(distinct, draws - 1));
+  const auto pairs = static_cast<double>(draws * draws) / 2;
+  return std::max(distinct, static_cast<std::size_t>(std::min(pairs / repeats, valid_count)));
+}
+
 Survey survey_of(const Kernel& kernel, const Device& device, std::span<const ListedProblem> problems) {
   const Spec& spec = *kernel.spec;
   Survey survey{.removed = std::vector<double>(spec.rules.size())};
@@ -82,21 +92,15 @@ Survey survey_of(const Kernel& kernel, const Device& device, std::span<const Lis
     const std::vector<Configuration> valid =
         listed_valid ? std::move(*listed_valid) : drawn_configurations(evaluator, random);
     if (valid.empty()) throw InputError(nothing_fits(evaluator, listed.problem, device, {}));
-    if (!listed_valid) {
-      survey.warnings.push_back(
-          fmt::format("the configurations are too many to list, so all counts and times are those of {} "
-                      "random ones. 'tune --budget' searches such a space",
-                      valid.size()));
-      survey.combinations = 1;
-      for (const Parameter& parameter : spec.parameters)
-        survey.combinations *= static_cast<double>(parameter.values.size());
-    } else if (survey.valid_counts.size() < census_problems) {
-      const Census census = take_census(evaluator);
+    auto valid_count = static_cast<double>(valid.size());
+    if (!listed_valid || survey.valid_counts.size() < census_problems) {
+      const Census census = listed_valid ? take_census(evaluator) : estimate_census(evaluator, random);
       survey.combinations = census.combinations;
       for (std::size_t i = 0; i < spec.rules.size(); ++i) survey.removed[i] += census.removed[i];
+      valid_count = std::clamp(census.valid, valid_count, max_count);
     }
     candidates += listed_valid ? valid.size() : surveyed_candidates;
-    survey.valid_counts.push_back(valid.size());
+    survey.valid_counts.push_back(static_cast<std::size_t>(valid_count));
     survey.examples.emplace_back(listed.problem, valid[random.index(valid.size())]);
     for (const Configuration& configuration : valid) {
       evaluator.set_configuration(configuration);
@@ -106,7 +110,13 @@ Survey survey_of(const Kernel& kernel, const Device& device, std::span<const Lis
       }
     }
     const double pair_seconds = seconds_per_pair + floors_per_pair * floor_seconds(evaluator);
-    survey.seconds_per_problem += pair_seconds * static_cast<double>(valid.size());
+    survey.seconds_per_problem += pair_seconds * valid_count;
+    survey.binaries = survey.units.size();
+    if (listed_valid) continue;
+    survey.binaries = binaries_behind(survey.units.size(), valid.size(), valid_count);
+    survey.warnings.emplace_back(
+        "the configurations are too many to list, so the counts and times are estimated from a sample. "
+        "'tune --budget' searches such a space");
   }
   const std::size_t surveyed = survey.valid_counts.size();
   survey.seconds_per_problem /= static_cast<double>(surveyed);
@@ -166,9 +176,10 @@ Document lint(const BuildOptions& options, const Monitor& monitor) {
   const std::size_t compiled =
       spec.launches.empty() ? 0 : compile_some(kernel, device, target.build_settings(options.backend), survey);
 
-  const std::size_t swept = options.samples.value_or(options.problems.empty() ? default_sample_count : problems.size());
+  const bool are_all = !options.problems.empty() || problems.size() < surveyed_problems;
+  const std::size_t swept = options.samples.value_or(are_all ? problems.size() : default_sample_count);
   const double gpu_seconds = survey.seconds_per_problem * static_cast<double>(swept);
-  const double compile_seconds = seconds_per_binary * static_cast<double>(survey.units.size()) /
+  const double compile_seconds = seconds_per_binary * static_cast<double>(survey.binaries) /
                                  (options.backend.jobs > 0 ? options.backend.jobs : usable_cores());
   const std::vector<std::size_t>& counts = survey.valid_counts;
   Document rules = Document::table();
@@ -185,7 +196,7 @@ Document lint(const BuildOptions& options, const Monitor& monitor) {
        {"valid",
         Document::table({{"min", counts.front()}, {"median", counts[counts.size() / 2]}, {"max", counts.back()}})},
        {"removed_by_rule", rules},
-       {"binaries", survey.units.size()},
+       {"binaries", survey.binaries},
        {"compiled", compiled},
        {"surveyed", counts.size()},
        {"problems", swept},

@@ -157,6 +157,9 @@ void print_drafted(const tuner::InitOptions& /*options*/, const Document& result
 }
 
 void print_linted(const BuildOptions& /*options*/, const Document& result) {
+  const auto problems_text = [](const Document& count) {
+    return fmt::format("{} problem{}", count.integer(), count.integer() == 1 ? "" : "s");
+  };
   const Document& valid = result["valid"];
   fmt::print("{} on {}: of {:.0f} combinations, {} to {} are valid for a problem (median {})\n\n",
              result["kernel"].text(), result["device"].text(), result["combinations"].real(), valid["min"].integer(),
@@ -165,10 +168,10 @@ void print_linted(const BuildOptions& /*options*/, const Document& result) {
   for (const auto& [rule, removed] : result["removed_by_rule"].members())
     rows.push_back({rule, fmt::format("{:.0f}", removed.real())});
   print_table(rows);
-  fmt::print("\n{} problems need {} binaries, of which {} were compiled now\n", result["surveyed"].integer(),
-             result["binaries"].integer(), result["compiled"].integer());
-  fmt::print("a sweep of {} problems would take roughly {} on the GPU, after {} of compiling\n",
-             result["problems"].integer(), duration_text(result["estimated_gpu_seconds"].real()),
+  fmt::print("\n{} binaries for {}, of which {} compiled now\n", result["binaries"].integer(),
+             problems_text(result["surveyed"]), result["compiled"].integer());
+  fmt::print("a sweep of {} would take roughly {} on the GPU, after {} of compiling\n",
+             problems_text(result["problems"]), duration_text(result["estimated_gpu_seconds"].real()),
              duration_text(result["estimated_compile_seconds"].real()));
 }
 

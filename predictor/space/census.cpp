@@ -1,9 +1,13 @@
 #include "predictor/space/census.hpp"
 
+#include <numeric>
+
 #include "predictor/space/enumerate.hpp"
 
 namespace foretune {
 namespace {
+
+constexpr int paths = 10'000;
 
 class Counter {
  public:
@@ -44,7 +48,31 @@ class Counter {
     });
   }
 
+  // Knuth's estimate of a tree's size: one random path, on which each node stands for all its valid siblings.
+  void blame_along_a_path(double weight, Random& random, std::vector<double>& removed) {
+    budget_ = {};
+    for (std::size_t level = 0; level < spec_.parameters.size(); ++level) {
+      Configuration valid;
+      any_value(evaluator_, level, [&](std::uint16_t value) {
+        if (const Rule* rule = try_parameter(evaluator_, level, value)) {
+          removed[rule - spec_.rules.data()] += weight * completions(level + 1);
+        } else {
+          valid.push_back(value);
+        }
+        return false;
+      });
+      if (valid.empty()) return;
+      weight *= static_cast<double>(valid.size());
+      evaluator_.set_parameter(level, valid[random.index(valid.size())]);
+    }
+    valid_ += weight;
+  }
+
+  /// The sum of the paths' estimates.
+  double valid() const { return valid_; }
+
  private:
+  double valid_ = 0;
   Evaluator& evaluator_;
   const Spec& spec_;
   std::vector<bool> in_condition_;
@@ -61,6 +89,16 @@ Census take_census(Evaluator& evaluator) {
   } else {
     counter.blame(0, census.removed);
   }
+  census.valid = census.combinations - std::reduce(census.removed.begin(), census.removed.end());
+  return census;
+}
+
+Census estimate_census(Evaluator& evaluator, Random& random) {
+  if (evaluator.broken_rule(0) != nullptr) return take_census(evaluator);
+  Counter counter(evaluator);
+  Census census{counter.completions(0), std::vector<double>(evaluator.spec().rules.size())};
+  for (int path = 0; path < paths; ++path) counter.blame_along_a_path(1.0 / paths, random, census.removed);
+  census.valid = counter.valid();
   return census;
 }
 

@@ -3,7 +3,7 @@
 
 first-step   a first forward and backward step with empty caches, with stock Triton and with foretune; then the host
              time of a repeated launch of each autotuned kernel; and whether the two give the same results
-shares       what is launched with tries=1 and tries=3, against the stored test sweeps: at a size's first launch, and
+shares       what is launched with tries=3, against the stored test sweeps: at a size's first launch, and
              once it has been busy
 """
 
@@ -19,6 +19,7 @@ from typing import Any
 
 import torch
 import triton
+from running import print_row
 from triton_prior import print_shares, share_of
 from triton_workers import ROOT, run_jobs
 from triton_workloads import Job, family_jobs, is_held_out, test_jobs
@@ -27,7 +28,7 @@ import foretune.triton
 from foretune.triton import _sweeps
 from foretune.triton._launch import Launch, label_of
 from foretune.triton._models import size_digest
-from foretune.triton._racing import BUSY_LAUNCHES
+from foretune.triton._racing import LAUNCHES_PER_LOOK
 from foretune.triton._source import Source
 
 MODES = ("stock", "tries=3", "tries=1")
@@ -72,6 +73,19 @@ def host_us(launch: Launch) -> float:
     return statistics.median(times)
 
 
+def host_times(step: Callable[[], Any], tries: int) -> dict[str, float]:
+    """In turns, with foretune and with Triton's own autotuner, whose cache is given the same configurations."""
+    launches, times = launches_in(step), collections.defaultdict(list)
+    for _ in range(3):
+        times["host_us"].append(statistics.fmean(host_us(launch) for launch, _ in launches))
+        foretune.triton.disable()
+        for launch, config in launches:
+            launch.autotuner.cache[launch.key] = config
+        times["stock_host_us"].append(statistics.fmean(host_us(launch) for launch, _ in launches))
+        foretune.triton.enable(tries=tries)
+    return {name: statistics.median(each) for name, each in times.items()}
+
+
 def first_step(job: Job, mode: str, scratch: Path) -> dict[str, Any]:
     step = job.step(0)
     __import__("fla.ops")
@@ -89,7 +103,7 @@ def first_step(job: Job, mode: str, scratch: Path) -> dict[str, Any]:
         if (file := scratch / f"{job.name} {other}.pt").exists() and other != mode and "stock" in (mode, other):
             pairs = zip(results, torch.load(file), strict=True)
             errors[other] = float(torch.stack([(a - b).float().norm() / b.float().norm() for a, b in pairs]).max())
-    return {"seconds": seconds, "errors": errors, "host_us": statistics.fmean(host_us(x) for x, _ in launches_in(step))}
+    return {"seconds": seconds, "errors": errors} | ({} if mode == "stock" else host_times(step, int(mode[-1])))
 
 
 def choices(job: Job, mode: str) -> dict[str, Any]:
@@ -102,24 +116,23 @@ def choices(job: Job, mode: str) -> dict[str, Any]:
         for when in chosen:
             for launch, config in launches_in(step):
                 chosen[when][f"{launch.source.identity} {size_digest(launch.described)}"] = label_of(config)
-            for _ in range(3 if when == "first launch" and mode != "tries=1" and is_family else 0):
-                for _ in range(BUSY_LAUNCHES):
+            for _ in range(2 if when == "first launch" and is_family else 0):
+                for _ in range(LAUNCHES_PER_LOOK):
                     step()
-                time.sleep(0.5)
+                time.sleep(1)
     chosen["once busy"] = chosen["first launch"] | chosen["once busy"]
     return chosen
 
 
 def report_first_steps(rows: list[dict[str, Any]]) -> None:
-    print(
-        "| Operator | With | First step, s | Sooner | Host time, µs | Error against stock |\n|---|---|---|---|---|---|"
-    )
+    print_row(["Operator", "With", "First step, s", "Sooner", "Host µs, and stock's", "Error"], is_header=True)
     for row in sorted(rows, key=lambda row: row["job"]):
         stock = next((each for each in rows if (each["job"], each["mode"]) == (row["job"], "stock")), None)
         sooner = f"{stock['seconds'] / row['seconds']:.1f}×" if stock else ""
         error = row["errors"].get("stock", stock["errors"].get(row["mode"]) if stock else None)
         verdict = "" if error is None else f"{error:.1e}{'' if error <= TOLERANCE else ', TOO LARGE'}"
-        print(f"| {row['job']} | {row['mode']} | {row['seconds']:.1f} | {sooner} | {row['host_us']:.1f} | {verdict} |")
+        host = f"{row['host_us']:.1f}, {row['stock_host_us']:.1f}" if "host_us" in row else ""
+        print_row([row["job"], row["mode"], f"{row['seconds']:.1f}", sooner, host, verdict])
 
 
 def report_shares(rows: list[dict[str, Any]], archive: Path) -> None:
@@ -156,7 +169,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         commands: dict[str, list[object]] = {
             f"{job.name} {mode}": [options.task, options.folder, "--job", job.name, mode, scratch]
-            for mode in (MODES if is_first_step else MODES[1:])
+            for mode in (MODES if is_first_step else ["tries=3"])
             for job in (family_jobs() if is_first_step else test_jobs())
         }
         run_jobs(commands, options.folder, options.task, options.seconds, options.processes, is_first_step)

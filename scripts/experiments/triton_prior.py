@@ -1,13 +1,16 @@
 #!/usr/bin/env python3
 """Trains the prior for Triton, and scores it and the kernels' own models on stored sweeps. It needs no GPU.
 
-train      writes the shipped prior from the training sweeps, with the number of steps that validates best
+costs      fits the roofline's costs to the training sweeps, and prints them
+train      writes the shipped prior from the training sweeps
 validate   scores priors on training kernels that each did not see; settings and features are chosen by this
 test       scores the shipped prior, and models that saw two thirds of the sizes, on the test sweeps
 """
 
 import argparse
 import collections
+import itertools
+import math
 import statistics
 import tempfile
 import zlib
@@ -18,12 +21,14 @@ from triton_workers import ROOT
 from triton_workloads import is_held_out
 
 from foretune.triton import _features, _sweeps
-from foretune.triton._models import SHIPPED_PRIOR, Model, Ranker, model_name
+from foretune.triton._estimate import COSTS, Costs, estimate, occupancy_of
+from foretune.triton._models import SHIPPED_PRIOR, Model, Prior, model_name, size_digest
+from foretune.triton._portfolio import spread
 from foretune.triton._sweeps import WRONG, Sweep
+from foretune.triton._tiles import Work
 from foretune.triton._training import train_models, train_prior
 
-FOLDS = 4
-STEPS = (75, 150, 300, 600)
+FOLDS = 5
 Shares = dict[str, list[float]]
 
 
@@ -33,12 +38,42 @@ def share_of(sweep: Sweep, ranking: list[str], tries: int = 1) -> float:
     return max([shares[label] for label in ranking if label in shares][:tries], default=min(shares.values()))
 
 
-def by_prior(prior: Ranker, sweep: Sweep) -> list[str]:
-    scores = prior.scores(_features.for_prior(sweep.call, [trial.facts for trial in sweep.trials], sweep.device))
-    return [sweep.trials[i].label for i in sorted(range(len(scores)), key=lambda i: -scores[i])]
+def by_prior(prior: Prior, sweep: Sweep) -> list[str]:
+    """In the order of a race's tries, of which one that does not compile or fit takes none."""
+    facts, shares = {trial.label: trial.facts for trial in sweep.trials}, sweep.unverified().shares()
+    opinions = {label: x for label, x in prior.opinions(sweep.call, facts, sweep.device).items() if label in shares}
+    return [label for label, _ in itertools.islice(spread(opinions, facts), 3)]
 
 
-def prior_shares(sweeps: list[Sweep], prior_for: Callable[[Sweep], Ranker]) -> Shares:
+def fitted_costs(sweeps: list[Sweep]) -> Costs:
+    """By coordinate descent from today's, on the error in the order of each sweep's contenders."""
+    counts, cases = collections.Counter(sweep.kernel for sweep in sweeps), []
+    for sweep in sweeps:
+        shares = sweep.shares()
+        works = {x.label: (Work(*x.facts["work"]), x.facts) for x in sweep.trials if x.label in shares}
+        rows = [(w, occupancy_of(w, facts, sweep.device), max(shares[x], 0.2)) for x, (w, facts) in works.items()]
+        cases.append((rows, _features.bytes_of(sweep.call), counts[sweep.kernel] ** -0.7))
+
+    def loss(costs: Costs) -> float:
+        total = 0.0
+        for rows, size, weight in cases:
+            times = [(estimate(work, held, size, costs).total_us, share) for work, held, share in rows]
+            least = min(times)[0]
+            weights = [max(share, least / time) ** 2.5 for time, share in times]
+            errors = [math.log(time * share) for time, share in times]
+            offset = statistics.fmean(errors, weights)
+            total += weight * statistics.fmean([math.hypot(error - offset, 0.05) for error in errors], weights)
+        return total
+
+    best, least = COSTS, loss(COSTS)
+    for factor, name in itertools.product((1.5, 1 / 1.5, 1.2, 1 / 1.2), Costs._fields):
+        tried = best._replace(**{name: float(f"{getattr(best, name) * factor:.2g}")})
+        if (error := loss(tried)) < 0.999 * least:
+            best, least = tried, error
+    return best
+
+
+def prior_shares(sweeps: list[Sweep], prior_for: Callable[[Sweep], Prior]) -> Shares:
     shares: Shares = collections.defaultdict(list)
     searched: dict[object, list[str]] = {}
     for sweep in sweeps:
@@ -75,6 +110,13 @@ def model_shares(sweeps: list[Sweep], **settings: float) -> Shares:
     return {"A kernel's own model, on unseen sizes": shares}
 
 
+def remeasured_shares(sweeps: list[Sweep], again: list[Sweep]) -> Shares:
+    second = {(each.kernel, size_digest(each.call)): each.shares() for each in again}
+    pairs = ((sweep, second.get((sweep.kernel, size_digest(sweep.call)))) for sweep in sweeps)
+    shares = [share_of(sweep, sorted(own, key=own.__getitem__, reverse=True)) for sweep, own in pairs if own]
+    return {"The winner of a second sweep": shares}
+
+
 def validated(sweeps: list[Sweep], **settings: float) -> Shares:
     def fold_of(sweep: Sweep) -> int:
         return zlib.crc32(sweep.kernel.rpartition("_")[0].encode()) % FOLDS
@@ -83,7 +125,7 @@ def validated(sweeps: list[Sweep], **settings: float) -> Shares:
         files = [Path(folder, str(fold)) for fold in range(FOLDS)]
         for fold, file in enumerate(files):
             train_prior((sweep for sweep in sweeps if fold_of(sweep) != fold), file, **settings)
-        priors = [Ranker(file) for file in files]
+        priors = [Prior(file) for file in files]
     return prior_shares(sweeps, lambda sweep: priors[fold_of(sweep)])
 
 
@@ -97,7 +139,7 @@ def print_shares(title: str, shares: Shares) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("action", choices=("train", "validate", "test"))
+    parser.add_argument("action", choices=("costs", "train", "validate", "test"))
     parser.add_argument("--sweeps", type=Path, default=ROOT / "datasets/shipped/triton", help="where the archives are")
     parser.add_argument("--set", action="append", default=[], metavar="NAME=VALUE", help="a training setting")
     options = parser.parse_args()
@@ -107,22 +149,19 @@ def main() -> None:
     sweeps = [each for each in sweeps if is_held_out(each.call["module"]) == is_test and len(each.shares()) > 1]
     doubted = {each.kernel for each in sweeps if any(trial.outcome in WRONG for trial in each.trials)}
     print(f"{len(sweeps)} sweeps. Kernels with a configuration that disagrees: {', '.join(sorted(doubted)) or 'none'}")
-    if options.action == "train":
-        if "steps" not in settings:
-            scores = {}
-            for steps in STEPS:
-                print_shares(f"{steps} steps", shares := validated(sweeps, steps=steps, **settings))
-                scores[steps] = sum(statistics.geometric_mean(each) for each in shares.values())
-            settings["steps"] = max(scores, key=scores.__getitem__)
+    if options.action == "costs":
+        print(fitted_costs(sweeps))
+    elif options.action == "train":
         train_prior(sweeps, SHIPPED_PRIOR, **settings)
         print(f"{SHIPPED_PRIOR} has learnt {len(sweeps)} sweeps of {len({each.kernel for each in sweeps})} kernels")
     elif options.action == "validate":
-        print_shares("Training kernels, in folds", validated(sweeps, **settings))
+        print_shares("Training kernels, in folds", validated(sweeps, **settings) | model_shares(sweeps))
     else:
-        prior = Ranker(SHIPPED_PRIOR)
+        prior = Prior(SHIPPED_PRIOR)
         for library in ("fla", "flag_gems"):
             own = [each for each in sweeps if each.call["module"].startswith(f"{library}.")]
-            print_shares(library, prior_shares(own, lambda _: prior) | model_shares(own, **settings))
+            shares = prior_shares(own, lambda _: prior) | model_shares(own, **settings)
+            print_shares(library, shares | remeasured_shares(own, _sweeps.read(options.sweeps / "remeasured.ftd")))
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@
 #include "collector/sampling.hpp"
 #include "collector/search/search.hpp"
 #include "foretune/tuner.hpp"
+#include "predictor/space/census.hpp"
 #include "predictor/space/enumerate.hpp"
 #include "predictor/toml/read_spec.hpp"
 #include "tests/support/command.hpp"
@@ -101,6 +102,18 @@ TEST_CASE("a drawn configuration obeys the rules, and keeps what it can of the o
   CHECK(drawn.size() == 100);
   for (const Configuration& each : drawn) CHECK((each[0] + each[1]) % 2 == 0);
   CHECK(draw_configuration(evaluator, random, {2, 15, 7, 7, 7, 7}) == Configuration{2, 14, 7, 7, 7, 7});
+}
+
+TEST_CASE("lint estimates the size of a space that is too large to list") {
+  const std::string file = source_file("examples/matmul/matmul.toml");
+  const Kernel kernel = Kernel::read(file);
+  Evaluator evaluator(*kernel.spec, Device::named("h100"));
+  evaluator.set_problem({{100, 100, 100}});
+  const double exact = take_census(evaluator).valid;
+  CHECK(exact > 1e6);
+  const Document linted = json_of({"lint", file, "--device", "h100"});
+  CHECK(linted["valid"]["median"].real() == Approx(exact).epsilon(0.02));
+  CHECK(linted["binaries"].real() == Approx(exact).epsilon(0.3));
 }
 
 TEST_CASE("a search of an imported table takes exactly its measurements, and the model answers with the best") {

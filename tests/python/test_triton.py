@@ -16,7 +16,9 @@ from triton_support import CHUNKS, IdleDriver, Tuned, configs, double, increment
 
 import foretune
 import foretune.triton as ft
-from foretune.triton import _choosing, _models, _racing, _sweeps, _training
+from foretune.triton import _models, _racing, _sweeps, _training
+
+SHIPPED = _models.SHIPPED_PRIOR
 
 
 def negate(x, out, n, CHUNK: tl.constexpr):
@@ -89,16 +91,16 @@ def test_one_try_times_nothing_and_chooses_alike_in_any_order():
     assert [chosen[0][n] for n in (256, 1024, 4096)] == [32, 128, 512]
 
 
-def test_a_new_size_takes_a_binary_at_hand_and_gets_its_own_once_it_is_busy():
+def test_a_new_size_takes_a_binary_at_hand_and_later_one_of_its_own():
     ft.enable()
     kernel = Tuned(increment)
     kernel(torch.zeros(512), 512)
-    x = torch.zeros(4096)
-    assert kernel(x, 4096) in kernel.clock.timed
-    assert len(kernel.clock.timed) == 3
-    assert 512 not in kernel.clock.timed
-    assert [kernel(x, 4096) for _ in range(_racing.BUSY_LAUNCHES + 2)][-1] == 512
-    assert x.unique().tolist() == [_racing.BUSY_LAUNCHES + 3]
+    x, at_hand = torch.zeros(4096), set(kernel.clock.timed)
+    assert kernel(x, 4096) == max(at_hand)
+    assert set(kernel.clock.timed) == at_hand
+    last = [kernel(x, 4096) for _ in range(_racing.LAUNCHES_PER_LOOK + 2)][-1]
+    assert last > max(at_hand)
+    assert x.unique().tolist() == [_racing.LAUNCHES_PER_LOOK + 3]
 
 
 def test_no_size_waits_for_the_real_compiler(driver, monkeypatch):
@@ -119,7 +121,7 @@ def test_no_size_waits_for_the_real_compiler(driver, monkeypatch):
     assert len(threads) == len(set(driver.launched)) == 3
     at_hand = set(kernel.clock.timed)
     assert 64 not in at_hand
-    for _ in range(3 * _racing.BUSY_LAUNCHES):
+    for _ in range(3 * _racing.LAUNCHES_PER_LOOK):
         kernel.on(8192)
         assert kernel.tuner.best_config.kwargs["CHUNK"] in at_hand
     gate.set()
@@ -261,7 +263,7 @@ def test_a_wrapper_that_asks_only_once_gets_a_race_for_each_size():
 
 
 def test_nothing_is_timed_while_a_graph_is_captured(monkeypatch):
-    monkeypatch.setattr(_choosing, "is_capturing", lambda: True)
+    monkeypatch.setattr(_racing, "is_capturing", lambda: True)
     ft.enable()
     kernel = Tuned(double)
     assert (kernel.on(512), kernel.clock.launches) == (64, 1)
@@ -294,12 +296,31 @@ def test_torch_compile_does_not_trace_the_choosing():
     assert choosers() == {"a race"}
 
 
-def test_without_a_prior_triton_searches_and_the_summary_says_so(monkeypatch, tmp_path):
-    monkeypatch.setattr(_models, "SHIPPED_PRIOR", tmp_path / "none")
+def test_the_shipped_prior_avoids_tiles_that_idle_the_gpu_or_spill(monkeypatch, driver):
+    def product(a, b, c, n, M: tl.constexpr, N: tl.constexpr):
+        rows, columns = tl.program_id(0) * M + tl.arange(0, M), tl.program_id(1) * N + tl.arange(0, N)
+        sums = tl.zeros((M, N), tl.float32)
+        for start in range(0, n, 64):
+            steps = start + tl.arange(0, 64)
+            sums += tl.dot(tl.load(a + rows[:, None] * n + steps), tl.load(b + steps[:, None] * n + columns))
+        tl.store(c + rows[:, None] * n + columns, sums)
+
+    monkeypatch.setattr(_models, "SHIPPED_PRIOR", SHIPPED)
+    tiles = [triton.Config({"M": side, "N": side}, num_warps=4) for side in (16, 32, 128, 256)]
+    kernel = triton.autotune(tiles, ["n"])(JITFunction(product))
+    ft.enable(tries=1)
+    for n, sides in ((4096, [128]), (256, [16, 32])):
+        x = torch.empty(n, n, dtype=torch.float16)
+        kernel[lambda tile, n=n: (n // tile["M"], n // tile["N"])](x, x, x, n)
+        assert kernel.best_config.kwargs["M"] in sides
+
+
+def test_tries_are_not_spent_on_stages_that_change_nothing(monkeypatch):
+    monkeypatch.setattr(_models, "SHIPPED_PRIOR", SHIPPED)
     ft.enable()
-    kernel = Tuned(double)
-    assert (kernel.on(512), kernel.clock.timed, choosers()) == (64, list(CHUNKS), {"Triton's search"})
-    assert "has no prior" in str(ft.summary())
+    kernel = Tuned(double, [config for stages in (2, 3, 4) for config in configs(num_stages=stages)])
+    kernel.on(512)
+    assert len(set(kernel.clock.timed)) == 3
 
 
 def test_an_unknown_triton_is_left_alone(monkeypatch):

@@ -10,7 +10,7 @@ from triton.runtime.interpreter import InterpretedFunction
 from triton_support import Tuned, configs, double, increment
 
 import foretune.triton as ft
-from foretune.triton import _models, _sweeps
+from foretune.triton import _sweeps
 from foretune.triton._launch import Launch
 from foretune.triton._source import Source
 from foretune.triton._timing import BriefTimer
@@ -19,8 +19,7 @@ FEW = (64, 128, 256, 512)
 
 
 @pytest.fixture(autouse=True)
-def no_prior(monkeypatch, tmp_path):
-    monkeypatch.setattr(_models, "SHIPPED_PRIOR", tmp_path / "none")
+def disabled_afterwards():
     yield
     ft.disable()
 
@@ -70,10 +69,12 @@ def test_comments_and_layout_are_no_edit(folder):
 
 def test_a_damaged_model_is_named_and_the_kernel_still_launches(folder, tmp_path):
     (model,) = folder.glob("*.ftr")
-    (tmp_path / model.name).write_bytes(model.read_bytes()[:-1] + b"?")
+    *kept, last = model.read_bytes()
+    (tmp_path / model.name).write_bytes(bytes([*kept, last ^ 1]))
     ft.enable(models=tmp_path)
     with pytest.warns(UserWarning, match="damaged"):
-        assert Tuned(double, configs(FEW)).on(512) == 64
+        Tuned(double, configs(FEW)).on(512)
+    assert "a race chose" in str(ft.summary())
 
 
 def test_learning_resumes_with_no_repeat_and_restores_what_is_updated_in_place(tmp_path):

@@ -28,11 +28,13 @@ Document train_rankers_here(const Document& jobs, const Monitor& monitor) {
     for (const Document& assignment : job["set"].items()) assignments.push_back(assignment.text());
     TrainSettings settings;
     settings.set(assignments);
+    const bool is_prior = job["is_prior"].boolean();
+    settings.whitens = !is_prior;
     const auto report = [&](double done, double) {
       monitor.progress({"training", (finished + done) / count, job["out"].text()});
     };
     Ranker ranker = fit_ranker(feature_table_of(job), settings, report,
-                               job["libtorch"].boolean() ? ScorerGradient(add_scorer_gradient) : ScorerGradient());
+                               is_prior ? ScorerGradient(add_scorer_gradient) : ScorerGradient());
     ranker.notes = job["notes"];
     publish_file(job["out"].text(), encode_ranker(ranker));
     ++finished;

@@ -9,15 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from foretune._native import Error, InputError
-from foretune.triton import _features
 from foretune.triton._arguments import as_constant, signature_function
 from foretune.triton._compiling import Binaries
 from foretune.triton._launch import REFUSALS, Candidate, Launch, label_of
-from foretune.triton._models import Model, Ranker, model_name
-from foretune.triton._racing import BUSY_LAUNCHES, Races, Size
+from foretune.triton._models import Model, Prior, model_name
+from foretune.triton._racing import Races, Size
 from foretune.triton._source import Source, is_a
 from foretune.triton._summary import Account
-from foretune.triton._timing import is_capturing
 
 MAX_REMEMBERED = 4096
 
@@ -26,7 +24,7 @@ MAX_REMEMBERED = 4096
 class Settings:
     tries: int
     folders: list[Path]
-    prior: Ranker | None
+    prior: Prior
     #: While learning: gives a launch's candidates, best first, or none if it did not sweep them.
     sweep: Callable[[Launch, Binaries, Account], list[Candidate]] | None = None
     accounts: list[Account] = field(default_factory=list)
@@ -132,18 +130,12 @@ class Chooser:
         own = libraries_own(launch, settings.tries > 1 and is_new_key)
         if own is not None and own is not self.published.get(launch.key):
             return Choice("the autotuner's cache", own)
-        if settings.prior is None:
-            raise Declined("there is no prior")
         if settings.tries == 1 or len(launch.candidates) == 1:
             ranked = self._ranked(launch, "prior", list(launch.candidates.values()), lambda: self._by_prior(launch))
             best, who, waiting = self._first_usable(launch, ranked), "the prior", None
         else:
             size = self._races.size_of(launch)
-            if size.launches >= BUSY_LAUNCHES and not size.is_settled:
-                self._races.improve(launch, size)
-            elif is_new_key and not size.is_settled and not is_capturing():
-                if not self._races.has_raced(launch) or _is_called_once_for_each_size():
-                    self._races.race_now(launch, size)
+            self._races.advance(launch, size, is_new_key, is_new_key and _is_called_once_for_each_size())
             best = self._first_usable(launch, self._races.ranked(launch, size))
             who = "a race" if best and best.label in size.timed else "the prior"
             waiting = None if size.is_settled else size
@@ -167,10 +159,7 @@ class Chooser:
         return [launch.candidates[label] for label in self._rankings[key]]
 
     def _prior_scores(self, launch: Launch) -> dict[str, float]:
-        assert self._settings.prior is not None
-        facts = [each.facts() for each in launch.candidates.values()]
-        scores = self._settings.prior.scores(_features.for_prior(launch.described, facts, launch.device))
-        return dict(zip(launch.candidates, scores, strict=True))
+        return self._settings.prior.opinions(launch.described, launch.facts(), launch.device)
 
     def _by_prior(self, launch: Launch) -> list[str]:
         scores = self._prior_scores(launch)

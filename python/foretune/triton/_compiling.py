@@ -69,9 +69,15 @@ class Binaries:
             _async_compile.active_mode.reset(token)
             pool.shutdown(wait=False)
 
-    def are_ready(self, candidates: Iterable[Candidate]) -> bool:
-        futures = (getattr(self._building.get(each.binary), "future", None) for each in candidates)
-        return all(future is None or future.done() for future in futures)
+    def is_coming(self, candidate: Candidate) -> bool:
+        return candidate.binary in self._building
+
+    def take_in(self, launch: Launch) -> None:
+        """Loads those of its candidates that the compiler has finished."""
+        coming = filter(self.is_coming, launch.candidates.values()) if self._building else ()
+        futures = ((each, getattr(self._building[each.binary], "future", None)) for each in coming)
+        if finished := [each for each, future in futures if future is None or future.done()]:
+            self.build(launch, finished)
 
     def build(self, launch: Launch, candidates: list[Candidate]) -> list[Candidate]:
         """Waits until they are compiled and loaded, and returns those that can run."""

@@ -5,10 +5,12 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from foretune.triton._arguments import bits_of, rounded_up
+from foretune.triton._estimate import MAX_REGISTERS, Estimate, estimate, occupancy_of
 from foretune.triton._tiles import Work
 
 #: A model of other features than these is not used.
 VERSION = 1
+ESTIMATE = "estimate"
 Features = dict[str, float]
 _COMPARED = ("warps", "stages", "programs", "tile", "tile_per_thread", "live_per_thread", "traffic", "all_flops")
 
@@ -22,31 +24,24 @@ def bytes_of(call: Mapping[str, Any]) -> int:
 
 
 def _of_candidate(facts: Mapping[str, Any], tensor_bytes: int, device: Mapping[str, Any]) -> Features:
-    work, options = Work(*facts["work"]), facts["options"]
-    warps, stages = options.get("num_warps", 4), options.get("num_stages", 3)
-    threads, programs = 32 * warps, max(math.prod(facts["grid"]), 1)
-    moved = work.load_bytes + work.store_bytes + work.atomic_bytes
-    shared_bytes = work.staged_bytes * stages
-    registers = min(32 + work.live / threads, options.get("maxnreg", 255))
-    resident = max(
-        min(
-            device["registers_per_multiprocessor"] // (registers * threads),
-            device["shared_bytes_per_multiprocessor"] // max(shared_bytes, 1),
-            device["threads_per_multiprocessor"] // threads,
-            device["blocks_per_multiprocessor"],
-        ),
-        1,
-    )
+    work = Work(*facts["work"])
+    held = occupancy_of(work, facts, device)
+    warps, stages, programs, resident, turns, uses_warpgroups = held
+    threads, waves, moved = held.threads, held.waves, work.moved_bytes
     per_multiprocessor = programs / device["multiprocessors"]
-    turns = math.ceil(per_multiprocessor)
-    waves = math.ceil(per_multiprocessor / resident)
+    registers = min(device["registers_per_multiprocessor"] / threads, MAX_REGISTERS)
+    total_us, *parts_us = estimate(work, held, tensor_bytes)
     return {
+        ESTIMATE: math.log2(total_us),
+        **{f"part of {name}": part / total_us for name, part in zip(Estimate._fields[1:], parts_us, strict=True)},
         "warps": math.log2(warps),
+        "has_4_warps": warps == 4,
+        "has_8_warps": warps == 8,
         "stages": stages,
         "is_pipelined": stages > 1 and work.staged_bytes > 0,
         "stages_in_use": stages if work.staged_bytes else 0,
         "stages_over_iterations": min(stages / max(work.iterations, 1), 2) if work.staged_bytes else 0,
-        "clusters": math.log2(options.get("num_ctas", 1)),
+        "clusters": math.log2(facts["options"].get("num_ctas", 1)),
         "programs": log(per_multiprocessor),
         "filling": per_multiprocessor / turns,
         "warps_in_flight": log(min(per_multiprocessor, resident) * warps),
@@ -57,7 +52,9 @@ def _of_candidate(facts: Mapping[str, Any], tensor_bytes: int, device: Mapping[s
         "idle_threads": log(threads / max(work.largest_tile, 1)),
         "live_per_thread": log(work.live / threads),
         "spill": log((work.live / threads - 128) / 64),
-        "shared": min(shared_bytes / device["shared_bytes_per_block"], 2),
+        "register_pressure": min(work.live / threads / registers, 3),
+        "sums_in_registers": min(work.dot_m * work.dot_n / threads / registers, 2),
+        "shared": min(work.staged_bytes * stages / device["shared_bytes_per_block"], 2),
         "streamed_per_thread": log(work.streamed_bytes / threads),
         "bytes_per_access": log(moved / max(work.accesses, 1) / threads),
         "contiguity": work.contiguity / max(moved, 1),
@@ -73,7 +70,9 @@ def _of_candidate(facts: Mapping[str, Any], tensor_bytes: int, device: Mapping[s
         "dot_bits": log(work.dot_bits),
         "dot_per_warp": log(work.dot_m * work.dot_n / warps / 128),
         "rows_per_warp": log(work.dot_m / warps),
-        "uses_warpgroups": device["architecture"] >= 90 and work.dot_m >= 64 and warps % 4 == 0,
+        "uses_warpgroups": uses_warpgroups,
+        "warps_beyond_rows": max(math.log2(16 * warps / max(work.dot_m, 16)), 0) if work.dots else 0,
+        "is_unpipelined": stages == 1 and work.staged_bytes > 0,
         "iterations": log(work.iterations),
         "chain": log((work.accesses + work.dots + work.reductions) * waves),
         "arithmetic": log(work.arithmetic / max(moved, 1)),
@@ -93,6 +92,9 @@ def for_prior(
         mean = sum(row[name] for row in rows) / len(rows)
         for row in rows:
             row[f"{name} against the others"] = row[name] - mean
+    least = min(row[ESTIMATE] for row in rows)
+    for row in rows:
+        row["estimate over the least"] = min(row[ESTIMATE] - least, 2)
     return rows
 
 

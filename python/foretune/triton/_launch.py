@@ -96,6 +96,9 @@ class Launch:
     def candidates(self) -> dict[str, "Candidate"]:
         return {each.label: each for each in (Candidate(self, config) for config in self.allowed)}
 
+    def facts(self) -> dict[str, dict[str, Any]]:
+        return {label: each.facts() for label, each in self.candidates.items()}
+
     def exclude(self, labels: list[str]) -> None:
         self.candidates = {label: x for label, x in self.candidates.items() if label not in labels} or self.candidates
 

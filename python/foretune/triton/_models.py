@@ -4,7 +4,7 @@ import array
 import hashlib
 import json
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -39,18 +39,30 @@ class Ranker:
         if self.notes.get("features") != _features.VERSION:
             raise InputError(f"{file} comes from another version of foretune; run `learning` on its folder again")
 
-    def scores(self, rows: Iterable[_features.Features]) -> list[float]:
+    def scores(self, rows: Sequence[_features.Features]) -> list[float]:
         """For each row, the logarithm of its expected share of optimum, up to a constant."""
         numbers = array.array("f", [row.get(name, 0) for row in rows for name in self._features])
         packed = Array(HOST_ARRAY, TYPE_NUMBERS["float32"], *numbers.buffer_info())
         scores = call("score", {"ranker": self._native.number, "rows": packed})
-        return [-math.inf if score is None else score for score in scores]
+        weight = self.notes["estimate_weight"]
+        return [
+            -math.inf if score is None else (1 - weight) * score - weight * math.log(2) * row[_features.ESTIMATE]
+            for score, row in zip(scores, rows, strict=True)
+        ]
 
 
-def prior_among(folders: Iterable[Path]) -> Ranker | None:
+class Prior(Ranker):
+    def opinions(
+        self, described: Mapping[str, Any], facts: Mapping[str, Mapping[str, Any]], device: Mapping[str, Any]
+    ) -> dict[str, float]:
+        """The score of each label of `facts`."""
+        rows = _features.for_prior(described, list(facts.values()), device)
+        return dict(zip(facts, self.scores(rows), strict=True))
+
+
+def prior_among(folders: Iterable[Path]) -> Prior:
     """A folder of models may have a prior of its own."""
-    files = [*(folder / PRIOR for folder in folders), SHIPPED_PRIOR]
-    return next((Ranker(file) for file in files if file.exists()), None)
+    return Prior(next((folder / PRIOR for folder in folders if (folder / PRIOR).exists()), SHIPPED_PRIOR))
 
 
 def variant_of(described: Mapping[str, Any]) -> dict[str, Any]:

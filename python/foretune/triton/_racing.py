@@ -1,22 +1,22 @@
-"""With more than one try: the prior's best few are timed, at first for each variant and later for each busy size."""
+"""With more than one try: the prior's best few are timed, for each range of sizes."""
 
+import itertools
 import math
-import statistics
-from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from foretune.triton._buffers import preserved, written_by
 from foretune.triton._compiling import Binaries
 from foretune.triton._launch import Candidate, Launch
+from foretune.triton._portfolio import spread
 from foretune.triton._summary import Account
 from foretune.triton._timing import is_capturing, timer_for
 
-#: A size is worth a race once it has been launched this often.
-BUSY_LAUNCHES = 20
+#: A size that waits for binaries asks after so many launches whether they have come.
+LAUNCHES_PER_LOOK = 8
 MAX_BINARIES = 8
-# Once `tries` binaries are at hand, another is compiled only if the prior expects it to beat them by this much.
-MIN_GAIN = 0.03
+# Beside those at hand, a binary is compiled only if it is expected to gain this much.
+MIN_GAIN = 0.01
 MAX_SAVED_BYTES = 2 << 30
 
 
@@ -26,9 +26,14 @@ class Size:
 
     prior: dict[str, float]
     #: Best first.
-    timed: list[str]
+    timed: list[str] = field(default_factory=list)
+    #: What is being compiled for it. None until those at hand have been raced.
+    awaited: list[str] | None = None
     launches: int = 0
-    is_settled: bool = False
+
+    @property
+    def is_settled(self) -> bool:
+        return self.awaited == []
 
 
 class Races:
@@ -37,61 +42,70 @@ class Races:
     ) -> None:
         self._tries, self._score, self._binaries, self._account = tries, score, binaries, account
         self._sizes: dict[object, Size] = {}
-        # By variant and configuration: how much better than the prior expected it was in each race.
-        self._surprises: dict[object, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+        self._raced_variants: set[object] = set()
 
     def size_of(self, launch: Launch) -> Size:
         key = launch.size_class(1), launch.alignments, *launch.candidates
         if key not in self._sizes:
-            self._sizes[key] = Size(self._score(launch), [])
+            self._sizes[key] = Size(self._score(launch))
         return self._sizes[key]
 
-    def has_raced(self, launch: Launch) -> bool:
-        return bool(self._surprises.get(launch.variant))
-
-    def _expected(self, launch: Launch, size: Size) -> dict[str, float]:
-        surprises = self._surprises.get(launch.variant, {})
-        return {label: x + statistics.fmean(surprises.get(label, [0])) for label, x in size.prior.items()}
-
     def ranked(self, launch: Launch, size: Size) -> list[Candidate]:
-        """Those at hand come first. Among them a race on this size decides, and otherwise the corrected prior."""
-        expected = self._expected(launch, size)
-        labels = dict.fromkeys([*size.timed, *sorted(expected, key=lambda label: -expected[label])])
+        """Those at hand come first. Among them a race on this size decides, and otherwise the prior."""
+        labels = dict.fromkeys([*size.timed, *sorted(size.prior, key=lambda label: -size.prior[label])])
         usable = [each for label in labels if not self._binaries.error_of(each := launch.candidates[label])]
         return sorted(usable, key=lambda each: not self._binaries.has(each))
 
-    def race_now(self, launch: Launch, size: Size) -> None:
+    def advance(self, launch: Launch, size: Size, is_new_key: bool, is_last_chance: bool) -> None:
+        """Only a variant's first race waits for the compiler, and one for a caller that will not ask again."""
+        if size.is_settled or is_capturing():
+            return
+        self._binaries.take_in(launch)
+        if is_new_key and (is_last_chance or launch.variant not in self._raced_variants):
+            self._race_the_best(launch, size)
+        elif size.awaited is None:
+            self._race_those_at_hand(launch, size, is_new_key)
+        elif not any(self._binaries.is_coming(launch.candidates[label]) for label in size.awaited):
+            labels = [each.label for each in self.ranked(launch, size)[:1]]
+            self._race_again(launch, size, [launch.candidates[x] for x in dict.fromkeys(labels + size.awaited)], False)
+            size.awaited = []
+
+    def _race_the_best(self, launch: Launch, size: Size) -> None:
         """In place of a search of Triton's. A configuration that fails gives its try to the next."""
-        waiting = sorted(launch.candidates.values(), key=lambda each: -size.prior[each.label])
+        facts, tried = launch.facts(), set[str]()
         times: dict[str, float] = {}
-        while waiting and len(times) < self._tries:
-            count = self._tries - len(times)
-            batch, waiting = self._binaries.build(launch, waiting[:count]), waiting[count:]
+        while len(times) < self._tries and len(tried) < len(facts):
+            left = {label: x for label, x in size.prior.items() if label in times or label not in tried}
+            labels = [label for label, _ in itertools.islice(spread(left, facts, times), self._tries - len(times))]
+            tried.update(labels)
+            batch = self._binaries.build(launch, [launch.candidates[label] for label in labels])
             with preserved(launch, written_by(launch, batch), MAX_SAVED_BYTES):
                 times |= self._time(launch, batch)
-        self._settle(launch, size, times)
+        size.timed, size.awaited = sorted(times, key=times.__getitem__), []
+        self._raced_variants.add(launch.variant)
 
-    def improve(self, launch: Launch, size: Size) -> None:
-        """For a size that took a binary at hand. It never waits for the compiler, so it may have to be called again."""
-        if is_capturing():
+    def _race_those_at_hand(self, launch: Launch, size: Size, is_new_key: bool) -> None:
+        """Others that promise more are compiled in the background."""
+        ranked = self.ranked(launch, size)
+        self._race_again(launch, size, ranked[: self._tries + 1], is_new_key)
+        coming = [each.label for each in ranked if self._binaries.is_coming(each)]
+        taken = [each.label for each in ranked if self._binaries.has(each)] + coming
+        others = spread({each.label: size.prior[each.label] for each in ranked}, launch.facts(), taken)
+        room = min(self._tries - 1 if taken else self._tries, MAX_BINARIES - len(taken))
+        wanted = [label for label, gain in itertools.islice(others, max(room, 0)) if gain > MIN_GAIN]
+        self._binaries.start(launch, [launch.candidates[label] for label in wanted])
+        size.awaited = wanted + coming
+
+    def _race_again(self, launch: Launch, size: Size, candidates: list[Candidate], is_new_key: bool) -> None:
+        """Under a key that it knows, Triton would run the kernel only once, so nothing may show that it ran more."""
+        tuner, contenders = launch.autotuner, list(filter(self._binaries.has, candidates))
+        has_effects = tuner.user_defined_pre_hook or tuner.user_defined_post_hook or launch.source.reaches_out
+        if len(contenders) < 2 or (has_effects and not is_new_key):
             return
-        expected, ranked = self._expected(launch, size), self.ranked(launch, size)
-        at_hand = [each for each in ranked if self._binaries.has(each)]
-        bar = max((expected[each.label] for each in at_hand), default=-math.inf) + MIN_GAIN
-        others = enumerate(ranked[len(at_hand) :], len(at_hand))
-        wanted = [each for place, each in others if place < self._tries or expected[each.label] > bar]
-        wanted = wanted[: max(min(self._tries - 1, MAX_BINARIES - len(at_hand)), 0)]
-        self._binaries.start(launch, wanted)
-        if not self._binaries.are_ready(wanted):
-            return
-        contenders = (self._binaries.build(launch, wanted) + at_hand)[: self._tries + 1]
-        tuner, times = launch.autotuner, {}
-        # Triton would not run the kernel again here, so nothing may show that it was.
-        has_hooks = tuner.user_defined_pre_hook or tuner.user_defined_post_hook
-        if len(contenders) > 1 and not has_hooks and not launch.source.reaches_out:
-            with preserved(launch, written_by(launch, contenders), MAX_SAVED_BYTES) as saved:
-                times = self._time(launch, contenders) if saved else {}
-        self._settle(launch, size, times)
+        with preserved(launch, written_by(launch, contenders), MAX_SAVED_BYTES) as saved:
+            if saved or is_new_key:
+                times = self._time(launch, contenders)
+                size.timed = sorted(times, key=times.__getitem__)
 
     def _time(self, launch: Launch, candidates: list[Candidate]) -> dict[str, float]:
         with timer_for(launch) as time_us:
@@ -102,9 +116,3 @@ class Races:
                 self._binaries.refuse(each.binary, "OutOfResources")
                 del times[each.label]
         return times
-
-    def _settle(self, launch: Launch, size: Size, times: dict[str, float]) -> None:
-        size.timed, size.is_settled = sorted(times, key=times.__getitem__), True
-        errors = {label: -math.log(max(time, 1e-9)) - size.prior[label] for label, time in times.items()}
-        for label, error in errors.items():
-            self._surprises[launch.variant][label].append(error - statistics.fmean(errors.values()))

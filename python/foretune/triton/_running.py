@@ -11,7 +11,7 @@ from triton.runtime.autotuner import Autotuner
 
 from foretune.triton._choosing import Choice, Chooser, Declined, Settings
 from foretune.triton._launch import Launch, run_as_before, searching
-from foretune.triton._racing import BUSY_LAUNCHES
+from foretune.triton._racing import LAUNCHES_PER_LOOK
 from foretune.triton._timing import changed
 
 Run = Callable[..., Any]
@@ -145,7 +145,7 @@ def _run(
     choice = chooser.remembered.get(signature)
     if choice is not None and (size := choice.size) is not None:
         size.launches += 1
-        if size.is_settled or size.launches % BUSY_LAUNCHES == 0:
+        if size.is_settled or size.launches % LAUNCHES_PER_LOOK == 0:
             choice = None
     if choice is not None:
         try:

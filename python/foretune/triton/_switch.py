@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from foretune._native import InputError
-from foretune.triton._models import Ranker, prior_among
+from foretune.triton._models import Prior, prior_among
 from foretune.triton._summary import Account, Summary
 
 if TYPE_CHECKING:
@@ -40,7 +40,7 @@ def _knows_this_triton() -> bool:
     return False
 
 
-def _patch_for(tries: int, folders: list[Path], prior: Ranker | None, sweeper: "Sweeper | None" = None) -> "Patch":
+def _patch_for(tries: int, folders: list[Path], prior: Prior, sweeper: "Sweeper | None" = None) -> "Patch":
     # These import parts of Triton that another version may lack.
     from foretune.triton._choosing import Settings
     from foretune.triton._running import Patch
@@ -71,10 +71,6 @@ def enable(tries: int = 3, models: Folder | Iterable[Folder] | None = None) -> N
             raise InputError(f"{folder} is no folder; `learning` makes one with models in it")
     prior = prior_among(folders)
     _state.accounts, _state.notes = [], []
-    if prior is None:
-        _state.notes.append("this foretune has no prior, so Triton searches for each kernel that has no model")
-        if tries == 1:
-            warnings.warn(_state.notes[-1], stacklevel=2)
     _switch_to(_patch_for(tries, folders, prior) if _knows_this_triton() else None)
 
 

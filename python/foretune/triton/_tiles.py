@@ -65,6 +65,10 @@ class Work:
     #: The most elements that variables hold at one time.
     live: float = 0
 
+    @property
+    def moved_bytes(self) -> float:
+        return self.load_bytes + self.store_bytes + self.atomic_bytes
+
     def rounded(self) -> list[int]:
         return [round(getattr(self, field.name)) for field in dataclasses.fields(self)]
 

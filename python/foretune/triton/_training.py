@@ -26,8 +26,10 @@ MAX_NEIGHBOURS = 40
 FAILED_SHARE = 0.2
 MAX_REPEATS = 8
 # A larger prior, or one that trains for longer, learns its kernels by heart and does worse on others.
-PRIOR_SETTINGS: dict[str, float] = {"teachers": 8, "steps": 150, "batch": 64, "scorer_width": 32, "scorer_layers": 1}
-PRIOR_SETTINGS |= {"weight_decay": 0.6, "learning_rate": 0.01}
+PRIOR_SETTINGS: dict[str, float] = {"teachers": 8, "steps": 400, "batch": 64, "scorer_width": 32, "scorer_layers": 1}
+PRIOR_SETTINGS |= {"weight_decay": 0.2, "learning_rate": 0.01}
+# The roofline's part in a score. The scorers have the rest.
+PRIOR_ESTIMATE_WEIGHT, MODEL_ESTIMATE_WEIGHT = 0.5, 0.15
 MODEL_SETTINGS = {"teachers": 4, "steps": 300, "weight_decay": 0.3, "learning_rate": 0.01}
 
 
@@ -37,7 +39,7 @@ class Job(NamedTuple):
     features: Callable[[Sweep, list[Trial]], list[_features.Features]]
     notes: dict[str, Any]
     settings: Mapping[str, float]
-    libtorch: bool = False
+    is_prior: bool = False
 
 
 def _request(job: Job, file: Path) -> dict[str, Any]:
@@ -56,14 +58,15 @@ def _request(job: Job, file: Path) -> dict[str, Any]:
     # A kernel that many workloads call must not outweigh the others.
     counts = collections.Counter(sweep.kernel for sweep in job.sweeps)
     repeats = [min(round(max(counts.values()) / counts[sweep.kernel]), MAX_REPEATS) for sweep in job.sweeps]
+    weight = PRIOR_ESTIMATE_WEIGHT if job.is_prior else MODEL_ESTIMATE_WEIGHT
     return {
         "features": names,
         "lengths": lengths,
         "repeats": repeats,
         "rows": file,
         "set": [f"{name}={value}" for name, value in job.settings.items()],
-        "libtorch": job.libtorch,
-        "notes": job.notes | {"features": _features.VERSION},
+        "is_prior": job.is_prior,
+        "notes": job.notes | {"features": _features.VERSION, "estimate_weight": weight},
         "out": job.out,
     }
 
@@ -76,15 +79,17 @@ def run(jobs: list[Job]) -> None:
 
 
 def train_prior(sweeps: Iterable[Sweep], out: Path, **settings: float) -> None:
-    usable = [sweep for sweep in map(Sweep.unverified, sweeps) if len(sweep.shares()) > 1]
+    # One that does not fit only gives way to the next, and the best are often beside it, so it is not taught as bad.
+    timed = (x._replace(trials=[t for t in x.trials if t.outcome == "ok"]) for x in map(Sweep.unverified, sweeps))
+    usable = [sweep for sweep in timed if len(sweep.trials) > 1]
     if not usable:
         raise InputError("no sweep has two configurations with a time")
 
     def features(sweep: Sweep, trials: list[Trial]) -> list[_features.Features]:
         return _features.for_prior(sweep.call, [trial.facts for trial in trials], sweep.device)
 
-    notes = {"kernels": sorted({sweep.kernel for sweep in usable}), "sweeps": len(usable)}
-    run([Job(out, usable, features, notes, PRIOR_SETTINGS | settings, libtorch=True)])
+    notes = {"kernels": sorted({sweep.kernel for sweep in usable})}
+    run([Job(out, usable, features, notes, PRIOR_SETTINGS | settings, is_prior=True)])
 
 
 def _covering(shares: list[dict[str, float]], labels: list[str]) -> list[str]:

@@ -18,7 +18,6 @@ from typing import TYPE_CHECKING, Any
 from foretune._c_api import Value
 from foretune._native import InputError
 from foretune.predictor import Predictor
-from foretune.triton import _features
 from foretune.triton._arguments import as_constant, signature_function
 from foretune.triton._models import prior_among
 from foretune.triton._source import Source, is_a
@@ -136,7 +135,7 @@ def record(autotuner: Any, file: str | os.PathLike[str], device: str | None = No
 
 
 def _ranked(launch: "Launch", predictor: Predictor) -> list[Any]:
-    """By the model. What it has no opinion of follows, in the prior's order or else in the kernel's own."""
+    """By the model. If it has no opinion, by the prior. The others follow in the kernel's own order."""
     allowed, problem, best = launch.allowed, _problem_of(launch), []
     spellings = [_spelling(each) for each in _parameters_of(launch.autotuner, allowed)]
     # An earlier version recorded only the first tensor's type.
@@ -146,10 +145,9 @@ def _ranked(launch: "Launch", predictor: Predictor) -> list[Any]:
             for each in map(_spelling, (choice.config, *choice.alternatives)):
                 best += [config for config, own in zip(allowed, spellings, strict=True) if own == each]
             break
-    if not best and (prior := prior_among([])) is not None:
-        candidates = list(launch.candidates.values())
-        scores = prior.scores(_features.for_prior(launch.described, [x.facts() for x in candidates], launch.device))
-        best = [candidates[i].config for i in sorted(range(len(scores)), key=lambda i: -scores[i])]
+    if not best:
+        opinions = prior_among([]).opinions(launch.described, launch.facts(), launch.device)
+        best = [launch.candidates[label].config for label in sorted(opinions, key=lambda label: -opinions[label])]
     return best + [config for config in allowed if not any(config is each for each in best)]
 
 
