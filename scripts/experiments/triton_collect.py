@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Sweeps the Triton workloads into training.ftd, test.ftd and remeasured.ftd. The same command goes on where it stopped.
+"""Sweeps the Triton workloads into training.ftd, test.ftd and remeasured.ftd. The same command resumes.
 
 Processes compile side by side, and take turns to time. Each test call is swept twice, which shows the noise.
 """

@@ -1,11 +1,13 @@
 """`learning`, the models that it leaves, and what is read from a kernel's source."""
 
+import shutil
 import types
 
 import pytest
 import torch
 import triton
 import triton.language as tl
+from conftest import ROOT
 from triton.runtime.interpreter import InterpretedFunction
 from triton_support import Tuned, configs, double, increment
 
@@ -39,6 +41,16 @@ def test_a_model_sees_sizes_that_the_key_does_not_and_times_nothing(folder):
     assert [kernel.on(n) for n in (512, 1024, 2048, 4096)] == list(FEW)
     assert kernel.clock.launches == 4
     assert "its model chose CHUNK=512" in str(ft.summary())
+
+
+def test_a_folder_of_the_first_format_still_answers_and_resumes(tmp_path):
+    folder = shutil.copytree(ROOT / "tests/fixtures/triton-1", tmp_path / "copy")
+    ft.enable(models=folder)
+    kernel = Tuned(double, configs(FEW), key=[])
+    assert [kernel.on(n) for n in (512, 1024, 2048, 4096)] == list(FEW)
+    with ft.learning(folder):
+        assert kernel.on(896) == 128
+    assert kernel.clock.timed == []
 
 
 def test_an_edited_kernel_and_an_unseen_type_do_without_the_model(folder):
