@@ -58,20 +58,20 @@ constexpr std::string_view float_limits = R"(
 )";
 
 constexpr std::array<Substitute, 15> substitutes = {{{"cstdint", "stdint.h", "cstdint", integer_types},
-                                                {"cinttypes", "inttypes.h", "cstdint", integer_types},
-                                                {"cstddef", "stddef.h", "cstddef", "size_t ptrdiff_t"},
-                                                {"climits", "limits.h", "climits"},
-                                                {"cfloat", "float.h", ""},
-                                                {"cassert", "assert.h", ""},
-                                                {"cstdbool", "stdbool.h", ""},
-                                                {"cstdio", "stdio.h", "", "printf"},
-                                                {"cstdlib", "stdlib.h", "", "abs malloc free"},
-                                                {"cstring", "string.h", "", "memcpy memset"},
-                                                {"cmath", "math.h", "", math_functions},
-                                                {"limits", "", "limits"},
-                                                {"type_traits", "", "type_traits"},
-                                                {"utility", "", "utility"},
-                                                {"array", "", "array"}}};
+                                                     {"cinttypes", "inttypes.h", "cstdint", integer_types},
+                                                     {"cstddef", "stddef.h", "cstddef", "size_t ptrdiff_t"},
+                                                     {"climits", "limits.h", "climits"},
+                                                     {"cfloat", "float.h", ""},
+                                                     {"cassert", "assert.h", ""},
+                                                     {"cstdbool", "stdbool.h", ""},
+                                                     {"cstdio", "stdio.h", "", "printf"},
+                                                     {"cstdlib", "stdlib.h", "", "abs malloc free"},
+                                                     {"cstring", "string.h", "", "memcpy memset"},
+                                                     {"cmath", "math.h", "", math_functions},
+                                                     {"limits", "", "limits"},
+                                                     {"type_traits", "", "type_traits"},
+                                                     {"utility", "", "utility"},
+                                                     {"array", "", "array"}}};
 
 }  // namespace
 

@@ -116,4 +116,12 @@ TEST_CASE("the draft of a whole program has its templates, macros and variables,
   CHECK_THAT(complaint_of({"lint", folder / "program.toml"}), contains("Threads"));
 }
 
+TEST_CASE("braces in a kernel's attributes do not hide it, and a namespace in capitals is no macro") {
+  const Folder folder;
+  const std::string file = folder.write("a.cu", R"(template <int N> __global__ static
+    __launch_bounds__(decltype(size(Threads{}))::value) void fill(float* x, Tag tag = {}) { x[0] = MATH::one * SCALE; })");
+  CHECK(json_of({"init", file})["function"].text() == "fill");
+  CHECK_THAT(contents_of(folder / "a.toml"), contains("SCALE = []") && contains("fill<N>") && !contains("MATH"));
+}
+
 }  // namespace foretune::testing

@@ -146,7 +146,8 @@ class Draft {
       return false;
     for (std::size_t i = 0; i + 2 < tokens_.size(); ++i) {
       const bool is_set = tokens_[i + 1].text == "(" || (tokens_[i + 1].text == "=" && tokens_[i + 2].text != "=");
-      if (tokens_[i].text == name && is_set) return false;
+      const bool is_scope = tokens_[i + 1].text == ":" && tokens_[i + 2].text == ":";
+      if (tokens_[i].text == name && (is_set || is_scope)) return false;
     }
     return true;
   }

@@ -91,11 +91,13 @@ Declarations declarations_in(Tokens tokens) {
   // One for each open brace, and empty unless that is a named namespace's.
   std::vector<std::string> scopes;
   std::vector<SourceToken> statement;
-  const auto has = [&](std::string_view word) { return std::ranges::count(statement, word, &SourceToken::text) > 0; };
+  const auto count = [&](std::string_view word) { return std::ranges::count(statement, word, &SourceToken::text); };
+  const auto has = [&](std::string_view word) { return count(word) > 0; };
   for (std::size_t i = 0; i < tokens.size(); ++i) {
     const std::string_view text = tokens[i].text;
     if (tokens[i].in_directive) continue;
-    if (text != ";" && text != "{" && text != "}") {
+    const bool is_brace = text == "{" || text == "}";
+    if (is_brace ? has("__global__") && count("(") > count(")") : text != ";") {
       statement.push_back(tokens[i]);
       continue;
     }
