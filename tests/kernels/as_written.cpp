@@ -83,7 +83,7 @@ TEST_CASE("NVRTC takes the usual headers, and names the remedy for host code") {
       const std::int64_t b = std::numeric_limits<int16_t>::max();
       x[0] = fminf(FLT_MAX, M_PI * a * b) + std::sqrt(x[1]) + INFINITY;
     })");
-  CHECK(last_binary_of(spec).first_error() == "");
+  CHECK_THAT(last_binary_of(spec).first_error(), Catch::Matchers::Equals(""));
   for (const char* host : {"#include <vector>\n", "int main() { fill<<<1, 1>>>(nullptr); cudaDeviceReset(); }"}) {
     folder.write("fill.cu", kernel + host);
     CHECK_THAT(last_binary_of(spec).first_error(), contains("compiler = \"nvcc\""));
@@ -95,7 +95,7 @@ TEST_CASE("a parameter prevails over the value that the source fixes") {
   const std::string setting =
       GENERATE("#define TILE 16", "constexpr int TILE = 16;", "#ifndef TILE\n#define TILE \\\n 16\n#endif");
   folder.write("fill.cu", setting + "\nstatic_assert(TILE == 64);\n__global__ void fill(float* x) { x[0] = TILE; }");
-  CHECK(last_binary_of(folder.write("fill.toml", fill_spec)).first_error() == "");
+  CHECK_THAT(last_binary_of(folder.write("fill.toml", fill_spec)).first_error(), Catch::Matchers::Equals(""));
 }
 
 TEST_CASE("include folders and -D flags reach the compiler, and a header counts as source") {
@@ -107,7 +107,7 @@ TEST_CASE("include folders and -D flags reach the compiler, and a header counts 
   const std::string keys =
       GENERATE("include = ['library']\nflags = ['-DFACTOR=2']\n", "flags = ['-Ilibrary', '-D FACTOR=2', '-O3']\n");
   const std::string spec = folder.write("fill.toml", keys + fill_spec);
-  CHECK(last_binary_of(spec).first_error() == "");
+  CHECK_THAT(last_binary_of(spec).first_error(), Catch::Matchers::Equals(""));
   const std::string hash = Kernel::read(spec).source_hash();
   folder.write("library/parts/size.h", "constexpr int size = FACTOR * 4;");
   CHECK(Kernel::read(spec).source_hash() != hash);
