@@ -14,6 +14,8 @@ namespace {
 constexpr std::size_t usual_contenders = 24;
 constexpr std::size_t min_contenders = 4;
 constexpr std::size_t choices_per_contender = 8;
+// The first rounds take the usual number even then, which shows what a new device does to whole families of them.
+constexpr std::size_t wide_rounds = 4;
 // Further problems would cost more training than they are worth.
 constexpr std::size_t max_problems_per_round = 200;
 // Where the choices are too many to list, a round offers all its problems this many of each kind: random ones, mutants
@@ -32,7 +34,7 @@ class BreadthPlanner final : public SearchPlanner {
       : backend_(backend), findings_(findings), earlier_(earlier), random_(seed) {}
 
   std::size_t subjects_for(const RoundSize& size, const Choices& example) const override {
-    const bool is_short = example.listed() && backend_.compile_width() == 0;
+    const bool is_short = example.listed() && backend_.compile_width() == 0 && rounds_ >= wide_rounds;
     const std::size_t contenders =
         is_short ? std::clamp(example.listed()->size() / choices_per_contender, min_contenders, usual_contenders)
                  : usual_contenders;
@@ -41,6 +43,7 @@ class BreadthPlanner final : public SearchPlanner {
   }
 
   void plan(std::vector<Visit>& visits, const RoundSize& size) override {
+    ++rounds_;
     std::set<Configuration> have_run;
     for (const Subject& subject : findings_.subjects) {
       for (const auto& [configuration, measurement] : subject.measured) {
@@ -163,6 +166,7 @@ class BreadthPlanner final : public SearchPlanner {
   const Findings& findings_;
   const Model* earlier_;
   Random random_;
+  std::size_t rounds_ = 0;
   std::optional<Surrogate> surrogate_;
 };
 
