@@ -67,6 +67,8 @@ class Backend {
   }
   /// Past it, `build_ahead` returns, and whatever else would take long throws OutOfTime.
   virtual void set_deadline(Deadline /*deadline*/) {}
+  /// `build_ahead` may leave out a binary that takes longer than this.
+  virtual void set_compile_patience(double /*seconds*/) {}
   /// The binaries that the evaluator's configuration still lacks. Many threads may ask at once.
   virtual std::vector<BinaryKey> missing_binaries(const Evaluator& /*evaluator*/) const { return {}; }
   /// How many binaries take no longer to compile than one; 0 if it compiles none.

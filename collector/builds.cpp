@@ -20,6 +20,7 @@ namespace {
 // Each function of a batch is assembled from the PTX of all, so larger ones gain nothing.
 constexpr std::size_t max_batch = 32;
 constexpr std::size_t worthwhile_batch = 4;
+constexpr double straggler_factor = 1.5;
 
 }  // namespace
 
@@ -35,11 +36,12 @@ std::size_t Builds::width() const {
   return compilers() * (has_batches ? worthwhile_batch : 1);
 }
 
-void Builds::compile_batch(std::span<const Job> batch, const WorkerCommand& command,
-                           std::optional<Worker>& worker) const {
+void Builds::compile_batch(std::span<const Job> batch, const WorkerCommand& command, std::optional<Worker>& worker,
+                           const std::function<bool()>& is_unwanted) const {
   if (has_passed(deadline_)) throw OutOfTime();
   if (!worker) worker.emplace(command, kernel_);
   worker->set_deadline(deadline_);
+  worker->give_up_when(is_unwanted);
   Document::Array units;
   for (const Job& job : batch) units.push_back(job.first.to_document());
   try {
@@ -58,8 +60,8 @@ void Builds::compile_batch(std::span<const Job> batch, const WorkerCommand& comm
   } catch (const Fault& fault) {
     worker.reset();
     if (batch.size() > 1) {
-      compile_batch(batch.first(batch.size() / 2), command, worker);
-      return compile_batch(batch.subspan(batch.size() / 2), command, worker);
+      compile_batch(batch.first(batch.size() / 2), command, worker, is_unwanted);
+      return compile_batch(batch.subspan(batch.size() / 2), command, worker, is_unwanted);
     }
     batch.front().second->failure = {
         fault.outcome() == Outcome::timeout ? Outcome::compile_timeout : Outcome::compile_error, 0, 0, fault.what()};
@@ -85,7 +87,7 @@ std::vector<std::vector<Builds::Job>> Builds::batches_of(const std::vector<Job>&
 }
 
 // Returns whether all were done in time. The others are forgotten.
-bool Builds::compile_all(const std::vector<Job>& jobs) {
+bool Builds::compile_all(const std::vector<Job>& jobs, double patience_seconds, const std::set<const Build*>& spared) {
   std::vector<Job> uncached;
   for (const Job& job : jobs) {
     if (auto cached = find_compiled(kernel_.sources.at(job.first.source), job.first, architecture_)) {
@@ -104,15 +106,25 @@ bool Builds::compile_all(const std::vector<Job>& jobs) {
   std::atomic<std::size_t> next = 0;
   std::size_t done = jobs.size() - uncached.size();
   std::mutex progress_mutex;
+  // What is usual is known once half of the first turn has ended.
+  std::size_t until_known = (std::min(batches.size(), compilers()) + 1) / 2;
+  std::atomic<double> limit_seconds = INFINITY;
   const auto work = [&] {
     std::optional<Worker> worker;
-    for (std::size_t i = next++; i < batches.size(); i = next++) {
+    for (std::size_t i = next++; i < batches.size() && !has_passed(deadline_); i = next++) {
+      const auto start = std::chrono::steady_clock::now();
+      const bool is_spared =
+          std::ranges::any_of(batches[i], [&](const Job& job) { return spared.contains(job.second); });
       try {
-        compile_batch(batches[i], command, worker);
+        compile_batch(batches[i], command, worker, [&] { return !is_spared && seconds_since(start) > limit_seconds; });
       } catch (const OutOfTime&) {
-        return;
+        worker.reset();
+        continue;
       }
       const std::lock_guard lock(progress_mutex);
+      // One that fails does so quickly.
+      if (until_known > 0 && batches[i].front().second->failure.outcome == Outcome::ok && --until_known == 0)
+        limit_seconds = std::max(patience_seconds, straggler_factor * seconds_since(start));
       done += batches[i].size();
       const double fraction = static_cast<double>(done) / static_cast<double>(jobs.size());
       settings_.monitor.report({"compiling", fraction, fmt::format("{} of {} binaries", done, jobs.size())});
@@ -149,9 +161,12 @@ void Builds::build_ahead(const Device& device, std::span<const ProblemAndConfigu
   Evaluator evaluator(*kernel_.spec, device);
   std::vector<Job> jobs;
   const Spec& spec = *kernel_.spec;
-  const auto queue = [&](const std::vector<LaunchSpec>& launches) {
-    for (const Launch& launch : evaluator.launches(launches))
-      find_or_queue(unit_of(kernel_, evaluator, launches[launch.index]), jobs);
+  std::set<const Build*> references;
+  const auto queue = [&](const std::vector<LaunchSpec>& launches, bool is_reference = true) {
+    for (const Launch& launch : evaluator.launches(launches)) {
+      const Build& build = find_or_queue(unit_of(kernel_, evaluator, launches[launch.index]), jobs);
+      if (is_reference) references.insert(&build);
+    }
   };
   const Problem* last = nullptr;
   for (const auto& [problem, configuration] : pairs) {
@@ -166,9 +181,9 @@ void Builds::build_ahead(const Device& device, std::span<const ProblemAndConfigu
       if (has_default && spec.reference.empty() && spec.host_reference.empty()) queue(spec.launches);
     }
     evaluator.set_configuration(configuration);
-    if (evaluator.broken_rule() == nullptr) queue(spec.launches);
+    if (evaluator.broken_rule() == nullptr) queue(spec.launches, false);
   }
-  compile_all(jobs);
+  compile_all(jobs, patience_seconds_, references);
 }
 
 std::vector<BuiltCandidate> Builds::build(Evaluator& evaluator, std::span<const Configuration> candidates) {
@@ -182,7 +197,7 @@ std::vector<BuiltCandidate> Builds::build(Evaluator& evaluator, std::span<const 
       built[i].resources.push_back({launch.index});
     }
   }
-  if (!compile_all(jobs)) throw OutOfTime();
+  if (!compile_all(jobs, INFINITY)) throw OutOfTime();
 
   for (std::size_t i = 0; i < candidates.size(); ++i) {
     BuiltCandidate& candidate = built[i];

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <chrono>
+#include <cmath>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -56,6 +57,8 @@ class Builds {
   /// It stops at the deadline. `with_references` adds what verifies the pairs.
   void build_ahead(const Device& device, std::span<const ProblemAndConfiguration> pairs, bool with_references = false);
   void set_deadline(Deadline deadline) { deadline_ = deadline; }
+  /// `build_ahead` drops a candidate's binary that takes longer than this, and far longer than most of the others.
+  void set_patience(double seconds) { patience_seconds_ = seconds; }
 
   /// The binaries that the evaluator's configuration still lacks.
   std::vector<BinaryKey> missing(const Evaluator& evaluator) const;
@@ -69,15 +72,18 @@ class Builds {
   using Job = std::pair<Unit, Build*>;
 
   const Build& find_or_queue(Unit unit, std::vector<Job>& jobs);
-  bool compile_all(const std::vector<Job>& jobs);
+  /// The binaries in `spared` are never dropped for being slow.
+  bool compile_all(const std::vector<Job>& jobs, double patience_seconds, const std::set<const Build*>& spared = {});
   std::vector<std::vector<Job>> batches_of(const std::vector<Job>& jobs) const;
-  void compile_batch(std::span<const Job> batch, const WorkerCommand& command, std::optional<Worker>& worker) const;
+  void compile_batch(std::span<const Job> batch, const WorkerCommand& command, std::optional<Worker>& worker,
+                     const std::function<bool()>& is_unwanted) const;
   std::size_t compilers() const;
 
   const Kernel& kernel_;
   std::int64_t architecture_;
   BuildSettings settings_;
   Deadline deadline_ = never;
+  double patience_seconds_ = INFINITY;
   std::map<std::string, Build> builds_;
   /// Those whose parameters have not yet been compared with the spec's arguments.
   std::set<const Build*> unchecked_;

@@ -39,6 +39,7 @@ class GpuBackend final : public Backend {
   }
 
   void set_deadline(Deadline deadline) override { builds_->set_deadline(deadline_ = deadline); }
+  void set_compile_patience(double seconds) override { builds_->set_patience(seconds); }
   std::vector<BinaryKey> missing_binaries(const Evaluator& evaluator) const override {
     return builds_->missing(evaluator);
   }

@@ -51,6 +51,8 @@ RoundSize Pace::next(const CollectLimits& limits, std::size_t pairs_done) const 
   return size;
 }
 
+double Pace::compile_patience_seconds() const { return part_for_compiling * round_seconds_; }
+
 void Pace::planned(double seconds, bool has_learnt) {
   all_planning_seconds_ += seconds;
   if (has_learnt) learning_seconds_ = seconds;

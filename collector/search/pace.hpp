@@ -16,6 +16,9 @@ class Pace {
   /// A round whose measuring takes longer was planned on a wrong guess, and is cut short.
   double patience_seconds() const { return round_seconds_; }
 
+  /// A round that compiles for longer need not wait for its slowest binaries.
+  double compile_patience_seconds() const;
+
   void planned(double seconds, bool has_learnt);
   void compiled(std::size_t binaries, double seconds);
   void measured(std::size_t pairs, double seconds);

@@ -25,9 +25,12 @@ struct Findings {
   std::vector<Subject> subjects;
   /// Those that failed in a way that keeps them from ever being predicted.
   std::set<Configuration> condemned;
+  /// Those that took too long to compile for this budget. Nothing is stored of them.
+  std::set<Configuration> dropped;
 
   bool is_untried(const Subject& subject, const Configuration& configuration) const {
-    return !subject.measured.contains(configuration) && !condemned.contains(configuration);
+    return !subject.measured.contains(configuration) && !condemned.contains(configuration) &&
+           !dropped.contains(configuration);
   }
   /// Up to `count` that ran, the fastest first.
   std::vector<Configuration> fastest(const Subject& subject, std::size_t count) const;

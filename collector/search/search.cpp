@@ -115,7 +115,7 @@ std::vector<Visit> Search::next_visits(const RoundSize& size, CollectReport& rep
   return visits;
 }
 
-void Search::compile(const std::vector<Visit>& visits, CollectReport& report) {
+void Search::compile(std::vector<Visit>& visits, const CollectLimits& limits, CollectReport& report) {
   const auto start = std::chrono::steady_clock::now();
   std::vector<ProblemAndConfiguration> pairs;
   std::set<BinaryKey> binaries;
@@ -125,7 +125,19 @@ void Search::compile(const std::vector<Visit>& visits, CollectReport& report) {
       binaries.insert(wish.missing.begin(), wish.missing.end());
     }
   }
+  // What has been compiled must still be measured.
+  if (limits.deadline != never) backend_.set_deadline(limits.deadline - (limits.deadline - start) / 10);
+  backend_.set_compile_patience(pace_.compile_patience_seconds());
   backend_.build_ahead(pairs);
+  backend_.set_compile_patience(INFINITY);
+  backend_.set_deadline(limits.cutoff);
+  for (Visit& visit : visits) {
+    std::erase_if(visit.wishes, [&](const Visit::Wish& wish) {
+      if (wish.missing.empty() || visit.choices->missing_binaries(wish.configuration, backend_).empty()) return false;
+      findings_.dropped.insert(wish.configuration);
+      return true;
+    });
+  }
   report.compile_seconds += seconds_since(start);
   pace_.compiled(binaries.size(), seconds_since(start));
 }
@@ -196,7 +208,7 @@ bool Search::advance(const CollectLimits& wanted, CollectReport& report) {
   if (limits.deadline != never)
     report.vendor_seconds_left = pairs_before == 0 ? 0 : part_of_round_for_vendor * pace_.patience_seconds();
   try {
-    compile(visits, report);
+    compile(visits, limits, report);
     const auto compiled = std::chrono::steady_clock::now();
     for (Visit& visit : visits) {
       // What was compiled up to the deadline is still worth a few measurements.
@@ -263,6 +275,11 @@ bool Search::could_sweep(std::span<const CollectTask> tasks, const CollectLimits
 
 void Search::summarise(CollectReport& report) const {
   const Spec& spec = *backend_.kernel().spec;
+  if (!findings_.dropped.empty()) {
+    collector_.monitor().note(
+        fmt::format("{} configurations were not measured, since they compile too slowly for this budget",
+                    findings_.dropped.size()));
+  }
   report.guided = true;
   report.sweeps = findings_.subjects.size();
   std::vector<const Subject*> subjects = pointers_to(findings_.subjects);

@@ -25,7 +25,7 @@ class Search {
  private:
   std::vector<Visit> next_visits(const RoundSize& size, CollectReport& report);
   std::shared_ptr<Choices> choices_of(const Subject& subject, std::optional<RecordedSweep> recorded) const;
-  void compile(const std::vector<Visit>& visits, CollectReport& report);
+  void compile(std::vector<Visit>& visits, const CollectLimits& limits, CollectReport& report);
   void measure(Visit& visit, const CollectLimits& limits, CollectReport& report);
   void leave_out(Subject& subject, const Error& error, CollectReport& report) const;
   void report_progress(const CollectReport& report) const;

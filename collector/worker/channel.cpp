@@ -38,6 +38,11 @@ std::optional<Channel::Loss> Channel::read(std::string& bytes,
   return std::nullopt;
 }
 
+bool Channel::has_news(std::chrono::milliseconds patience) const {
+  pollfd watched{socket_.get(), POLLIN, 0};
+  return ::poll(&watched, 1, static_cast<int>(patience.count())) > 0;
+}
+
 std::variant<Document, Channel::Loss> Channel::receive(std::optional<std::chrono::milliseconds> patience) const {
   std::string bytes(sizeof(std::uint32_t), '\0');
   if (const auto loss = read(bytes, patience)) return *loss;

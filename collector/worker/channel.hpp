@@ -22,6 +22,8 @@ class Channel {
   bool send(const Document& message) const;
   /// Gives up after `patience` without a byte. With none, waits for ever.
   std::variant<Document, Loss> receive(std::optional<std::chrono::milliseconds> patience) const;
+  /// Whether `receive` would find a byte, or that the other end is gone, within `patience`.
+  bool has_news(std::chrono::milliseconds patience) const;
 
  private:
   std::optional<Loss> read(std::string& bytes, std::optional<std::chrono::milliseconds> patience) const;

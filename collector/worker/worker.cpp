@@ -14,6 +14,7 @@ namespace foretune {
 namespace {
 
 constexpr std::chrono::minutes start_patience{2};
+constexpr std::chrono::milliseconds look_interval{50};
 
 std::pair<Descriptor, Descriptor> socket_pair() {
   std::array<int, 2> ends{};
@@ -78,11 +79,21 @@ Worker::Worker(const WorkerCommand& command, const Kernel& kernel)
   }
 }
 
+std::chrono::milliseconds Worker::wait_while_wanted(std::chrono::milliseconds patience) {
+  for (; is_unwanted_ && patience > look_interval && !channel_.has_news(look_interval); patience -= look_interval) {
+    if (!is_unwanted_() && !has_passed(deadline_)) continue;
+    process_.stop();
+    throw OutOfTime();
+  }
+  return patience;
+}
+
 Document Worker::call(const Document& request, std::chrono::milliseconds patience, const Monitor& monitor) {
   channel_.send(request);
   for (;;) {
+    const std::chrono::milliseconds rest = wait_while_wanted(patience);
     const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline_ - std::chrono::steady_clock::now());
-    auto received = left.count() > 0 ? channel_.receive(std::min(patience, left)) : Channel::Loss::silent;
+    auto received = left.count() > 0 ? channel_.receive(std::min(rest, left)) : Channel::Loss::silent;
     if (const auto* loss = std::get_if<Channel::Loss>(&received)) {
       const int status = process_.stop();
       if (has_passed(deadline_)) throw OutOfTime();

@@ -45,13 +45,19 @@ class Worker {
   Document call(const Document& request, std::chrono::milliseconds patience, const Monitor& monitor = {});
   /// A call that is still running then stops the worker, and throws OutOfTime.
   void set_deadline(Deadline deadline) { deadline_ = deadline; }
+  /// So does one for which this becomes true. It is asked many times a second.
+  void give_up_when(std::function<bool()> is_unwanted) { is_unwanted_ = std::move(is_unwanted); }
 
  private:
   Worker(const WorkerCommand& command, std::pair<Descriptor, Descriptor> sockets, Process::Interrupts interrupts);
 
+  /// Returns what is left of the patience.
+  std::chrono::milliseconds wait_while_wanted(std::chrono::milliseconds patience);
+
   Process process_;
   Channel channel_;
   Deadline deadline_ = never;
+  std::function<bool()> is_unwanted_;
 };
 
 }  // namespace foretune

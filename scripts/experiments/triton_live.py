@@ -116,10 +116,10 @@ def choices(job: Job, mode: str) -> dict[str, Any]:
         for when in chosen:
             for launch, config in launches_in(step):
                 chosen[when][f"{launch.source.identity} {size_digest(launch.described)}"] = label_of(config)
-            for _ in range(2 if when == "first launch" and is_family else 0):
+            for _ in range(3 if when == "first launch" and is_family else 0):
                 for _ in range(LAUNCHES_PER_LOOK):
                     step()
-                time.sleep(1)
+                time.sleep(0.7)
     chosen["once busy"] = chosen["first launch"] | chosen["once busy"]
     return chosen
 
@@ -155,6 +155,7 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=540)
     parser.add_argument("--processes", type=int, default=4)
     parser.add_argument("--sweeps", type=Path, default=ROOT / "datasets/shipped/triton/test.ftd")
+    parser.add_argument("--only", default="", help="jobs whose names contain this")
     parser.add_argument("--job", nargs=3, help=argparse.SUPPRESS)
     options = parser.parse_args()
     file, is_first_step = options.folder / f"{options.task}.jsonl", options.task == "first-step"
@@ -171,6 +172,7 @@ def main() -> None:
             f"{job.name} {mode}": [options.task, options.folder, "--job", job.name, mode, scratch]
             for mode in (MODES if is_first_step else ["tries=3"])
             for job in (family_jobs() if is_first_step else test_jobs())
+            if options.only in job.name
         }
         run_jobs(commands, options.folder, options.task, options.seconds, options.processes, is_first_step)
     rows = [json.loads(line) for line in file.read_text().splitlines()] if file.exists() else []

@@ -48,9 +48,12 @@ class CompilingBackend final : public Backend {
   }
   void build_ahead(std::span<const ProblemAndConfiguration> pairs) override {
     for (const auto& [problem, configuration] : pairs) {
-      for (const BinaryKey key : missing_binaries(at(problem, configuration))) compiled.insert(key);
+      for (const BinaryKey key : missing_binaries(at(problem, configuration))) {
+        if (std::isinf(patience_) || key % 3 != 0) compiled.insert(key);  // a third are slow
+      }
     }
   }
+  void set_compile_patience(double seconds) override { patience_ = seconds; }
   std::vector<Measurement> measure(const ListedProblem& listed, std::int64_t /*pass*/,
                                    std::span<const Configuration> candidates, std::size_t /*min_repeats*/) override {
     std::vector<Measurement> results;
@@ -74,6 +77,8 @@ class CompilingBackend final : public Backend {
     evaluator.set_configuration(configuration);
     return evaluator;
   }
+
+  double patience_ = INFINITY;
 };
 
 // One problem, and 1,000 of the 1,728 combinations. The fastest takes 1 µs.
@@ -192,6 +197,19 @@ TEST_CASE("problems share the few binaries that a search compiles of a space too
   std::ranges::sort(times);
   CHECK(times.at(times.size() / 2) < reached);
   CHECK(std::ranges::none_of(report.best, &CollectResult::Best::is_optimum));
+}
+
+TEST_CASE("a search with a budget goes on without the binaries that compile too slowly") {
+  const Folder folder;
+  CompilingBackend backend(wide_spec("problem.size = [4]"));
+  Store store = Store::write(folder / "a.db");
+  Collector collector(backend, store, {});
+  const std::vector<CollectTask> tasks = {{{{{4}}}}};
+  const CollectLimits limits = CollectLimits::within(1h, 60);
+  CollectReport report{{backend.identity().device}};
+  Search(collector, tasks, limits, nullptr, 0).run(limits, report);
+  CHECK(report.pairs == 60);
+  CHECK(backend.surprises == 0);
 }
 
 TEST_CASE("the binaries that most problems want are compiled, and one for a problem of its own kind") {

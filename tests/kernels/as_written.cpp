@@ -65,6 +65,28 @@ TEST_CASE("nvcc compiles a whole program's instances together, and blames only t
   CHECK(built[0].builds[0]->facts.code_hash != built[2].builds[0]->facts.code_hash);
 }
 
+TEST_CASE("a binary that compiles far more slowly than the others is dropped, and not blamed") {
+  const Folder folder;
+  folder.write("fill.cu", R"(__global__ void fill(float* x) {
+    #pragma unroll
+    for (int i = 0; i < (TILE == 64 ? 300 : 1); ++i) {
+      #pragma unroll
+      for (int j = 0; j < (TILE == 64 ? 300 : 1); ++j) x[i] += sinf(x[j]);
+    } })");
+  const Kernel kernel = Kernel::read(folder.write("fill.toml", fill_spec));
+  const Device device = Device::named("h100");
+  Evaluator evaluator(*kernel.spec, device);
+  evaluator.set_problem({{500}});
+  std::vector<ProblemAndConfiguration> pairs;
+  for (const Configuration& configuration : valid_configurations(evaluator))
+    pairs.emplace_back(Problem{{500}}, configuration);
+  Builds builds(kernel, 90, {.jobs = 2});
+  builds.set_patience(0);
+  builds.build_ahead(device, pairs);
+  REQUIRE(builds.all().size() == 1);
+  CHECK_THAT(builds.all().begin()->first, contains("TILE 32"));
+}
+
 TEST_CASE("NVRTC takes the usual headers, and names the remedy for host code") {
   const Folder folder;
   const std::string spec = folder.write("fill.toml", fill_spec);

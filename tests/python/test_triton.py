@@ -103,6 +103,16 @@ def test_a_new_size_takes_a_binary_at_hand_and_later_one_of_its_own():
     assert x.unique().tolist() == [_racing.LAUNCHES_PER_LOOK + 3]
 
 
+def test_under_a_known_key_a_new_size_times_nothing_until_it_is_busy_and_learns_from_the_nearest_race():
+    ft.enable()
+    kernel = Tuned(double, key=[], cost=lambda launch: launch["CHUNK"] ** 2)
+    assert kernel.on(512) == 32  # where the prior expects 64
+    assert (kernel.on(1024), kernel.clock.launches) == (32, 5)
+    for _ in range(_racing.LAUNCHES_PER_LOOK):
+        kernel.on(1024)
+    assert len(kernel.clock.timed) > 3
+
+
 def test_no_size_waits_for_the_real_compiler(driver, monkeypatch):
     def chunked(x, out, n, CHUNK: tl.constexpr):
         tl.static_assert(CHUNK != 64)

@@ -125,6 +125,18 @@ def test_a_fast_configuration_that_is_wrong_or_writes_half_is_never_chosen(tmp_p
     assert kernel.on(1024) == 128
 
 
+@pytest.mark.filterwarnings("error")
+def test_a_partial_sum_for_each_tile_is_one_result_whatever_the_tile(tmp_path):
+    def parts(x, out, n, CHUNK: tl.constexpr):
+        i = tl.program_id(0) * CHUNK + tl.arange(0, CHUNK)
+        tl.atomic_add(out + i // CHUNK, tl.load(x + i, i < n), i < n)
+
+    with ft.learning(tmp_path):
+        assert Tuned(parts, configs(FEW))(torch.rand(2048), torch.zeros(32), 2048) == 256
+    (sweep,) = _sweeps.read(tmp_path / "measurements.db")
+    assert {trial.outcome for trial in sweep.trials} == {"ok"}
+
+
 def test_results_with_no_majority_are_reported(tmp_path):
     def by_chunk(out, n, CHUNK: tl.constexpr):
         tl.store(out, CHUNK)

@@ -137,7 +137,7 @@ class Chooser:
             size = self._races.size_of(launch)
             self._races.advance(launch, size, is_new_key, is_new_key and _is_called_once_for_each_size())
             best = self._first_usable(launch, self._races.ranked(launch, size))
-            who = "a race" if best and best.label in size.timed else "the prior"
+            who = "a race" if best and best.label in size.times else "the prior"
             waiting = None if size.is_settled else size
         # If all fail, Triton launches the first, which raises its error.
         best = best or next(iter(launch.candidates.values()))

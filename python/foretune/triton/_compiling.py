@@ -12,6 +12,13 @@ from foretune.triton._launch import Candidate, Launch
 from foretune.triton._source import is_a, layers_of
 from foretune.triton._summary import Account
 
+_unfinished: set[object] = set()
+
+
+def is_compiling() -> bool:
+    """For any kernel."""
+    return bool(_unfinished)
+
 
 class _TimedPool(concurrent.futures.ThreadPoolExecutor):
     def __init__(self, seconds: list[float]) -> None:
@@ -26,7 +33,10 @@ class _TimedPool(concurrent.futures.ThreadPoolExecutor):
             self._seconds.append(time.perf_counter() - start)
             return result
 
-        return super().submit(timed)
+        future = super().submit(timed)
+        _unfinished.add(future)
+        future.add_done_callback(_unfinished.discard)
+        return future
 
 
 class Binaries:

@@ -39,6 +39,19 @@ def _agree(one: Any, other: Any, tolerance: float, where_both_wrote: bool) -> bo
     return bool(is_close & (numbers | gaps | (one == other)).all())
 
 
+def _are_parts_of_one_sum(one: Any, other: Any, tolerance: float) -> bool:
+    """A kernel may leave a partial sum for each tile, which its caller adds up. Larger tiles then fill fewer places."""
+    if not one.is_floating_point():
+        return False
+    one, other = (each.double().nan_to_num(0) for each in (one, other))
+
+    def places(tensor: Any, axis: int) -> int:
+        return int(tensor.movedim(axis, 0).reshape(tensor.shape[axis], -1).any(1).sum())
+
+    axes = (axis for axis in range(one.dim()) if places(one, axis) != places(other, axis))
+    return any(_agree(one.sum(axis), other.sum(axis), tolerance, False) for axis in axes)
+
+
 class _Results:
     """Different results, each with the configurations that gave it."""
 
@@ -47,7 +60,11 @@ class _Results:
         self.groups: list[tuple[Result, list[str]]] = []
 
     def agree(self, one: Result, other: Result, where_both_wrote: bool = False) -> bool:
-        return all(_agree(one[name], other[name], self._tolerance, where_both_wrote) for name in one)
+        return all(
+            _agree(one[name], other[name], self._tolerance, where_both_wrote)
+            or _are_parts_of_one_sum(one[name], other[name], self._tolerance)
+            for name in one
+        )
 
     def add(self, label: str, result: Result) -> None:
         labels = next((labels for kept, labels in self.groups if self.agree(kept, result)), None)
