@@ -17,8 +17,6 @@ constexpr std::size_t pairs_per_binary = 8;
 // A turn of the compilers starts only if this many would fit in what is left.
 constexpr double turn_margin = 1.3;
 
-double seconds_until(Deadline deadline) { return deadline == never ? INFINITY : -seconds_since(deadline); }
-
 std::size_t how_many(double seconds, double each, std::size_t most) {
   return seconds >= each * static_cast<double>(most) ? most : static_cast<std::size_t>(std::max(seconds / each, 0.0));
 }

@@ -236,7 +236,7 @@ void Search::run(const CollectLimits& limits, CollectReport& report) {
 bool Search::could_sweep(std::span<const CollectTask> tasks, const CollectLimits& limits,
                          const CollectReport& report) const {
   const auto start = std::chrono::steady_clock::now();
-  const double seconds = limits.deadline == never ? INFINITY : -seconds_since(limits.deadline);
+  const double seconds = seconds_until(limits.deadline);
   Evaluator evaluator(*backend_.kernel().spec, backend_.identity().device);
   std::set<BinaryKey> binaries;
   // A sample of the problems stands for all, though not for their binaries.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <cmath>
 
 namespace foretune {
 
@@ -13,5 +14,8 @@ inline bool has_passed(Deadline deadline) { return std::chrono::steady_clock::no
 inline double seconds_since(std::chrono::steady_clock::time_point start) {
   return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
 }
+
+/// Negative once it has passed, and infinite for `never`.
+inline double seconds_until(Deadline deadline) { return deadline == never ? INFINITY : -seconds_since(deadline); }
 
 }  // namespace foretune

@@ -49,7 +49,8 @@ class Counter {
   }
 
   // Knuth's estimate of a tree's size: one random path, on which each node stands for all its valid siblings.
-  void blame_along_a_path(double weight, Random& random, std::vector<double>& removed) {
+  // Returns the path's estimate of how many are valid.
+  double blame_along_a_path(double weight, Random& random, std::vector<double>& removed) {
     budget_ = {};
     for (std::size_t level = 0; level < spec_.parameters.size(); ++level) {
       Configuration valid;
@@ -61,18 +62,14 @@ class Counter {
         }
         return false;
       });
-      if (valid.empty()) return;
+      if (valid.empty()) return 0;
       weight *= static_cast<double>(valid.size());
       evaluator_.set_parameter(level, valid[random.index(valid.size())]);
     }
-    valid_ += weight;
+    return weight;
   }
 
-  /// The sum of the paths' estimates.
-  double valid() const { return valid_; }
-
  private:
-  double valid_ = 0;
   Evaluator& evaluator_;
   const Spec& spec_;
   std::vector<bool> in_condition_;
@@ -97,8 +94,8 @@ Census estimate_census(Evaluator& evaluator, Random& random) {
   if (evaluator.broken_rule(0) != nullptr) return take_census(evaluator);
   Counter counter(evaluator);
   Census census{counter.completions(0), std::vector<double>(evaluator.spec().rules.size())};
-  for (int path = 0; path < paths; ++path) counter.blame_along_a_path(1.0 / paths, random, census.removed);
-  census.valid = counter.valid();
+  for (int path = 0; path < paths; ++path)
+    census.valid += counter.blame_along_a_path(1.0 / paths, random, census.removed);
   return census;
 }
 

@@ -17,13 +17,14 @@ import zlib
 from collections.abc import Callable
 from pathlib import Path
 
+from running import print_row
 from triton_workers import ROOT
 from triton_workloads import is_held_out
 
 from foretune.triton import _features, _sweeps
 from foretune.triton._estimate import COSTS, Costs, estimate, occupancy_of
 from foretune.triton._models import SHIPPED_PRIOR, Model, Prior, model_name, size_digest
-from foretune.triton._portfolio import spread
+from foretune.triton._portfolio import best_first, spread
 from foretune.triton._sweeps import WRONG, Sweep
 from foretune.triton._tiles import Work
 from foretune.triton._training import train_models, train_prior
@@ -80,7 +81,7 @@ def prior_shares(sweeps: list[Sweep], prior_for: Callable[[Sweep], Prior]) -> Sh
         call, own = sweep.call, sweep.unverified().shares()
         values = ((call["constants"] | call["sizes"]).get(name) for name in call["key"])
         key = sweep.kernel, *values, *(tensor[0] for tensor in call["tensors"].values())
-        searched.setdefault(key, sorted(own, key=own.__getitem__, reverse=True))
+        searched.setdefault(key, best_first(own))
         ranking = by_prior(prior_for(sweep), sweep)
         shares["The first configuration"].append(share_of(sweep, [trial.label for trial in sweep.trials]))
         shares["Triton's search, reused under its key"].append(share_of(sweep, searched[key]))
@@ -113,7 +114,7 @@ def model_shares(sweeps: list[Sweep], **settings: float) -> Shares:
 def remeasured_shares(sweeps: list[Sweep], again: list[Sweep]) -> Shares:
     second = {(each.kernel, size_digest(each.call)): each.shares() for each in again}
     pairs = ((sweep, second.get((sweep.kernel, size_digest(sweep.call)))) for sweep in sweeps)
-    shares = [share_of(sweep, sorted(own, key=own.__getitem__, reverse=True)) for sweep, own in pairs if own]
+    shares = [share_of(sweep, best_first(own)) for sweep, own in pairs if own]
     return {"The winner of a second sweep": shares}
 
 
@@ -130,11 +131,11 @@ def validated(sweeps: list[Sweep], **settings: float) -> Shares:
 
 
 def print_shares(title: str, shares: Shares) -> None:
-    print(f"| {title} | Calls | Share of optimum | 5th percentile |\n|---|---|---|---|")
+    print_row([title, "Calls", "Share of optimum", "5th percentile"], is_header=True)
     for name, each in shares.items():
         if each:
             mean, low = statistics.geometric_mean(each), sorted(each)[len(each) // 20]
-            print(f"| {name} | {len(each)} | {mean:.3f} | {low:.2f} |")
+            print_row([name, len(each), f"{mean:.3f}", f"{low:.2f}"])
 
 
 def main() -> None:

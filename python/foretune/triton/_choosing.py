@@ -13,6 +13,7 @@ from foretune.triton._arguments import as_constant, signature_function
 from foretune.triton._compiling import Binaries
 from foretune.triton._launch import REFUSALS, Candidate, Launch, label_of
 from foretune.triton._models import Model, Prior, model_name
+from foretune.triton._portfolio import best_first
 from foretune.triton._racing import Races, Size
 from foretune.triton._source import Source, is_a
 from foretune.triton._summary import Account
@@ -131,7 +132,8 @@ class Chooser:
         if own is not None and own is not self.published.get(launch.key):
             return Choice("the autotuner's cache", own)
         if settings.tries == 1 or len(launch.candidates) == 1:
-            ranked = self._ranked(launch, "prior", list(launch.candidates.values()), lambda: self._by_prior(launch))
+            everyone = list(launch.candidates.values())
+            ranked = self._ranked(launch, "prior", everyone, lambda: best_first(self._prior_scores(launch)))
             best, who, waiting = self._first_usable(launch, ranked), "the prior", None
         else:
             size = self._races.size_of(launch)
@@ -161,10 +163,6 @@ class Chooser:
     def _prior_scores(self, launch: Launch) -> dict[str, float]:
         return self._settings.prior.opinions(launch.described, launch.facts(), launch.device)
 
-    def _by_prior(self, launch: Launch) -> list[str]:
-        scores = self._prior_scores(launch)
-        return sorted(scores, key=lambda label: -scores[label])
-
     def _by_model(self, launch: Launch, model: Model) -> list[Candidate]:
         listed = [launch.candidates[label] for label in model.shortlist(launch.described) if label in launch.candidates]
         if not listed:
@@ -173,7 +171,7 @@ class Chooser:
             self._binaries.build(launch, listed)  # all at once, so that no later size waits
 
         def rank() -> list[str]:
-            return model.ranked(launch.described, {each.label: each.facts() for each in listed}, launch.device)
+            return model.ranked(launch.described, {each.label: each.facts for each in listed}, launch.device)
 
         return self._ranked(launch, "model", listed, rank)
 

@@ -73,7 +73,7 @@ class Binaries:
         token = _async_compile.active_mode.set(_async_compile.AsyncCompileMode(pool))
         try:
             for each in candidates:
-                if not (self.has(each) or self.error_of(each) or each.binary in self._building):
+                if not (self.has(each) or self.error_of(each) or self.is_coming(each)):
                     self._building[each.binary] = each.warm_up() if can_compile else None
         finally:
             _async_compile.active_mode.reset(token)
@@ -92,7 +92,7 @@ class Binaries:
     def build(self, launch: Launch, candidates: list[Candidate]) -> list[Candidate]:
         """Waits until they are compiled and loaded, and returns those that can run."""
         self.start(launch, candidates)
-        for binary in dict.fromkeys(each.binary for each in candidates if each.binary in self._building):
+        for binary in dict.fromkeys(each.binary for each in candidates if self.is_coming(each)):
             kernel = self._building.pop(binary)
             try:
                 if kernel is not None:

@@ -97,7 +97,7 @@ class Launch:
         return {each.label: each for each in (Candidate(self, config) for config in self.allowed)}
 
     def facts(self) -> dict[str, dict[str, Any]]:
-        return {label: each.facts() for label, each in self.candidates.items()}
+        return {label: each.facts for label, each in self.candidates.items()}
 
     def exclude(self, labels: list[str]) -> None:
         self.candidates = {label: x for label, x in self.candidates.items() if label not in labels} or self.candidates
@@ -175,6 +175,7 @@ class Candidate:
         kwargs = {name: shaped.get(name, value) for name, value in launch.kwargs.items()} | {"warmup": True}
         return launch.autotuner.fn.run(*args, **kwargs, **self.config.all_kwargs())
 
+    @cached_property
     def facts(self) -> dict[str, Any]:
         """All that features are made of, besides the launch's description. The store keeps it."""
         options = {name: x + 0 for name, x in self.added.items() if isinstance(x, int)}

@@ -13,6 +13,7 @@ from foretune.triton._buffers import Saved, preserved, torch_tensors, written_by
 from foretune.triton._compiling import Binaries
 from foretune.triton._launch import Candidate, Launch
 from foretune.triton._models import size_digest
+from foretune.triton._portfolio import best_first
 from foretune.triton._summary import Account
 from foretune.triton._sweeps import WRONG, Sweep, Trial
 from foretune.triton._timing import is_capturing, timer_for
@@ -54,9 +55,8 @@ class Sweeper:
                 return []
             _sweeps.add(self._database, sweep)
             self._known[key] = sweep
-        shares = self._known[key].shares()
-        best_first = sorted(shares, key=lambda label: -shares[label])
-        return [launch.candidates[label] for label in best_first if label in launch.candidates]
+        labels = best_first(self._known[key].shares())
+        return [launch.candidates[label] for label in labels if label in launch.candidates]
 
     @contextlib.contextmanager
     def _turn(self, launch: Launch) -> Iterator[None]:
@@ -68,7 +68,7 @@ class Sweeper:
 
     def _sweep(self, launch: Launch, binaries: Binaries, account: Account) -> Sweep:
         everyone = list(launch.candidates.values())
-        facts = [each.facts() | {"position": i} for i, each in enumerate(everyone)]
+        facts = [each.facts | {"position": i} for i, each in enumerate(everyone)]
         runnable = binaries.build(launch, everyone)
         names = written_by(launch, runnable)
         can_copy = torch_tensors([launch.values[name] for name in names]) is not None

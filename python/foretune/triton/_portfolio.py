@@ -16,6 +16,11 @@ REACH = 4.0
 _NORMAL = statistics.NormalDist()
 
 
+def best_first(scores: Mapping[str, float]) -> list[str]:
+    """Equal ones keep their order."""
+    return sorted(scores, key=lambda label: -scores[label])
+
+
 def _place_of(facts: Mapping[str, Any]) -> dict[str, float]:
     """A doubling of a tile's side is a step of 1. Stages matter only to a loop with a product."""
     place = {name: math.log2(1 + abs(value)) for name, value in facts["options"].items()}
@@ -36,7 +41,7 @@ def spread(
 ) -> Iterator[tuple[str, float]]:
     """Each label that is not taken, with its expected gain beside those before it, in the order of those gains."""
     places = {label: _place_of(facts[label]) for label in opinions}
-    gains = dict.fromkeys(sorted(opinions, key=lambda label: -opinions[label]), math.inf)
+    gains = dict.fromkeys(best_first(opinions), math.inf)
 
     def take(label: str) -> None:
         del gains[label]

@@ -52,10 +52,10 @@ class Races:
         self._sizes: dict[object, Size] = {}
 
     def size_of(self, launch: Launch) -> Size:
-        key = launch.size_class(1), launch.alignments, *launch.candidates
+        variant, sizes = launch.size_class(1)
+        key = variant, sizes, launch.alignments, *launch.candidates
         if key not in self._sizes:
-            place = [size.bit_length() for size in launch.size_class(1)[1]]
-            self._sizes[key] = Size(launch.variant, place, self._score(launch))
+            self._sizes[key] = Size(variant, [size.bit_length() for size in sizes], self._score(launch))
         return self._sizes[key]
 
     def _nearest_raced(self, size: Size) -> Size | None:
@@ -87,7 +87,7 @@ class Races:
         elif size.launches >= LAUNCHES_PER_LOOK:
             if size.awaited is None:
                 self._ask_for_more(launch, size)
-            # Compilers take turns at the interpreter lock, which would draw a race out a hundredfold.
+            # Compilers take turns at the interpreter lock, which would draw a race out.
             if not is_compiling():
                 self._binaries.take_in(launch)
                 labels = [each.label for each in self.ranked(launch, size)[: 1 if size.times else self._tries]]

@@ -8,6 +8,7 @@ import contextlib
 import copy
 import csv
 import fcntl
+import functools
 import math
 import os
 import sys
@@ -19,7 +20,8 @@ from foretune._c_api import Value
 from foretune._native import InputError
 from foretune.predictor import Predictor
 from foretune.triton._arguments import as_constant, signature_function
-from foretune.triton._models import prior_among
+from foretune.triton._models import Prior, prior_among
+from foretune.triton._portfolio import best_first
 from foretune.triton._source import Source, is_a
 
 if TYPE_CHECKING:
@@ -134,7 +136,7 @@ def record(autotuner: Any, file: str | os.PathLike[str], device: str | None = No
     return _with_run(autotuner, run)
 
 
-def _ranked(launch: "Launch", predictor: Predictor) -> list[Any]:
+def _ranked(launch: "Launch", predictor: Predictor, prior: Callable[[], Prior]) -> list[Any]:
     """By the model. If it has no opinion, by the prior. The others follow in the kernel's own order."""
     allowed, problem, best = launch.allowed, _problem_of(launch), []
     spellings = [_spelling(each) for each in _parameters_of(launch.autotuner, allowed)]
@@ -146,8 +148,8 @@ def _ranked(launch: "Launch", predictor: Predictor) -> list[Any]:
                 best += [config for config, own in zip(allowed, spellings, strict=True) if own == each]
             break
     if not best:
-        opinions = prior_among([]).opinions(launch.described, launch.facts(), launch.device)
-        best = [launch.candidates[label].config for label in sorted(opinions, key=lambda label: -opinions[label])]
+        opinions = prior().opinions(launch.described, launch.facts(), launch.device)
+        best = [launch.candidates[label].config for label in best_first(opinions)]
     return best + [config for config in allowed if not any(config is each for each in best)]
 
 
@@ -160,13 +162,14 @@ def predicted(autotuner: Any, model: str | os.PathLike[str] | Predictor) -> Kern
     source = Source(tuner)
     signature_of = signature_function(source, tuner.keys)
     rankings: dict[object, list[Any]] = {}
+    prior = functools.cache(lambda: prior_among([]))
 
     def run(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         signature = signature_of(*args, **kwargs)
         if (ranking := rankings.get(signature)) is None:
             if len(rankings) >= MAX_CHOSEN:
                 rankings.clear()
-            ranking = rankings[signature] = _ranked(Launch(tuner, source, args, kwargs), predictor)
+            ranking = rankings[signature] = _ranked(Launch(tuner, source, args, kwargs), predictor, prior)
             tuner.nargs = None
         for i, config in enumerate(ranking):
             options, tuner.best_config = config.all_kwargs(), config
