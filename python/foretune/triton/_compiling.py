@@ -1,7 +1,8 @@
 """Compiles several configurations at once. Triton's compiler lets go of the interpreter lock for much of its work."""
 
-import concurrent.futures
+import concurrent.futures.thread
 import os
+import threading
 import time
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -9,10 +10,14 @@ from typing import Any
 from triton.runtime import _async_compile
 
 from foretune.triton._launch import Candidate, Launch
+from foretune.triton._seats import Seats
 from foretune.triton._source import is_a, layers_of
 from foretune.triton._summary import Account
 
 _unfinished: set[object] = set()
+_SEATS = Seats(2)
+# Python joins the pools' threads before it calls what `atexit` holds.
+threading._register_atexit(_SEATS.close)  # type: ignore[attr-defined]
 
 
 def is_compiling() -> bool:
@@ -28,8 +33,9 @@ class _TimedPool(concurrent.futures.ThreadPoolExecutor):
 
     def submit(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> "concurrent.futures.Future[Any]":
         def timed() -> Any:
-            start = time.perf_counter()
-            result = function(*args, **kwargs)
+            with _SEATS.seated():
+                start = time.perf_counter()
+                result = function(*args, **kwargs)
             self._seconds.append(time.perf_counter() - start)
             return result
 
@@ -86,12 +92,17 @@ class Binaries:
         """Loads those of its candidates that the compiler has finished."""
         coming = filter(self.is_coming, launch.candidates.values()) if self._building else ()
         futures = ((each, getattr(self._building[each.binary], "future", None)) for each in coming)
-        if finished := [each for each, future in futures if future is None or future.done()]:
-            self.build(launch, finished)
+        self._load([each for each, future in futures if future is None or future.done()])
 
     def build(self, launch: Launch, candidates: list[Candidate]) -> list[Candidate]:
         """Waits until they are compiled and loaded, and returns those that can run."""
-        self.start(launch, candidates)
+        if missing := [each for each in candidates if not (self.has(each) or self.error_of(each))]:
+            with _SEATS.unlimited():
+                self.start(launch, missing)
+                self._load(missing)
+        return [each for each in candidates if self.has(each)]
+
+    def _load(self, candidates: list[Candidate]) -> None:
         for binary in dict.fromkeys(each.binary for each in candidates if self.is_coming(each)):
             kernel = self._building.pop(binary)
             try:
@@ -100,4 +111,3 @@ class Binaries:
                 self.add(binary)
             except Exception as error:
                 self.refuse(binary, type(error).__name__)
-        return [each for each in candidates if self.has(each)]
