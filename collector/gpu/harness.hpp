@@ -3,7 +3,6 @@
 #include <span>
 
 #include "collector/gpu/harness_types.cuh"
-#include "collector/gpu/turns.hpp"
 #include "kernels/launch/function.hpp"
 #include "predictor/base/embedded.hpp"
 
@@ -23,8 +22,6 @@ class Harness {
   const Device& device() const { return functions_.device(); }
   CUstream stream() const { return stream_.get(); }
   void synchronize() const;
-  /// Hold one while anything runs on the GPU.
-  Turns::Turn take_turn() const { return {turns_, stream()}; }
 
   void fill(CUdeviceptr data, std::size_t count, ElementType type, harness::Fill fill, double first, double second,
             std::uint64_t seed) const;
@@ -45,7 +42,6 @@ class Harness {
   Launch covering(std::size_t items, std::size_t rows = 1) const;
 
   Functions functions_;
-  mutable Turns turns_;
   OwnedStream stream_;
   DeviceMemory flush_memory_;
   std::vector<const Function*> kernels_;

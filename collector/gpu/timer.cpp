@@ -33,7 +33,6 @@ Timer::Timer(const Harness& harness, const RigSettings& settings, std::function<
       tracing_(settings.use_events ? nullptr : Tracing::start()),
       progress_(make_pinned(sizeof(std::uint32_t))) {
   if (tracing_) {  // CUPTI may start and yet record nothing
-    const auto turn = harness_.take_turn();
     harness_.flush(false);
     harness_.synchronize();
     if (tracing_->take().activity.empty()) tracing_.reset();
@@ -117,14 +116,11 @@ std::vector<double> Timer::time_together(std::span<const Trial> trials, std::siz
     throw Fault(std::nullopt, Outcome::launch_error, error.what());
   }
   for (int attempt = 0; attempt < max_attempts; ++attempt) {
-    {
-      const auto turn = harness_.take_turn();
-      if (Clock::now() - last_busy_ > max_idle) warm_up();
-      harness_.synchronize();
-      if (tracing_) tracing_->take();
-      one_by_one_ ? enqueue_all() : run_graph(graph, first);
-      harness_.synchronize();
-    }
+    if (Clock::now() - last_busy_ > max_idle) warm_up();
+    harness_.synchronize();
+    if (tracing_) tracing_->take();
+    one_by_one_ ? enqueue_all() : run_graph(graph, first);
+    harness_.synchronize();
     last_busy_ = Clock::now();
 
     Trace trace = tracing_ ? tracing_->take() : Trace();

@@ -1,7 +1,4 @@
 // Weights like those of block-pruned linear layers.
-#include <algorithm>
-#include <cmath>
-
 #include "foretune/hook.hpp"
 #include "kernels/block_sparse/layout.hpp"
 #include "kernels/launch/elements.hpp"
@@ -49,7 +46,7 @@ void block_sparse_layers(Hook& hook) {
                       {"row_max", random.chance(0.3) ? std::min<std::int64_t>(std::llround(longest), block_cols) : 0},
                       {"alignment", draw_alignment(random, is_half ? 2 : 4)}});
   hook.set_real("sparsity", std::round(100 - 100 * density) / 100);
-  hook.set_word("dtype", is_half ? draw_half_type(random) : "fp32");
+  hook.set_word("dtype", is_half ? "fp16" : "fp32");
 }
 
 void block_sparse_prepare(Hook& hook) { lay_out_blocks(made_once<TypedBlocks>(hook, blocks_for), hook); }

@@ -15,9 +15,8 @@ TEST_CASE("kernels lists the built-in kernels, with the devices that have models
   for (const Document& kernel : listed["kernels"].items()) {
     if (!kernel["devices"].items().empty()) names.insert(kernel["name"].text());
   }
-  CHECK(names == std::set<std::string>{"block_sparse", "causal_conv1d", "conv1d", "conv2d", "csr_spmm", "few_hot",
-                                       "softmax_topn", "sparse24_conv2d", "sparse24_gemm", "sparse_conv3d",
-                                       "sparse_conv3d_weights", "sparse_dnn"});
+  CHECK(names == std::set<std::string>{"block_sparse", "conv1d", "conv2d", "csr_spmm", "few_hot", "softmax_topn",
+                                       "sparse24_gemm", "sparse_conv3d", "sparse_dnn"});
 }
 
 TEST_CASE("predict prints the configuration, its launches and the alternatives") {
