@@ -19,9 +19,10 @@ namespace {
 
 using namespace tuner;
 
-Peers peers_for(const std::string& kernel, const PeerInputs& inputs, AskScript script) {
+Peers peers_for(const Harness& harness, const std::string& kernel, const PeerInputs& inputs, AskScript script) {
   Peers peers = peer_makers().contains(kernel) ? peer_makers().at(kernel)(inputs) : Peers{};
   if (script == nullptr) return peers;
+  const auto turn = harness.take_turn();  // a library may time its own kernels here
   try {
     for (Peer& peer : script_peers(script, inputs)) peers.all.push_back(std::move(peer));
   } catch (const Error& error) {
@@ -101,7 +102,7 @@ int bench(const BenchOptions& options, AskScript script) {
     // NOLINTNEXTLINE(performance-no-int-to-ptr)
     const auto buffer = [&](std::string_view name) { return reinterpret_cast<void*>(workload.address(name)); };
     const Peers peers =
-        peers_for(target.name, {evaluator, buffer, harness.stream(), has_model, workload.operand()}, script);
+        peers_for(harness, target.name, {evaluator, buffer, harness.stream(), has_model, workload.operand()}, script);
     const Configuration configuration = evaluator.bind(choose(listed.problem)).value();
     const double bytes = peers.floor_bytes.value_or(evaluator.real(kernel.spec->floor_bytes));
     report.cases.push_back({listed, configuration, race(harness, timer, workload, configuration, peers.all),

@@ -21,6 +21,7 @@ double fastest_us(Timer& timer, const Harness& harness, const std::function<void
 }  // namespace
 
 Ceilings measure_ceilings(const Harness& harness, Timer& timer) {
+  const auto turn = harness.take_turn();
   const DeviceMemory inputs(2 * matrix_bytes);
   const DeviceMemory output(2 * matrix_bytes);
 

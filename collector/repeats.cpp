@@ -18,11 +18,16 @@ struct Round {
   std::size_t repeats;
   /// Also takes those that are at most this much slower than the best.
   double within_us = 0;
+  /// Also takes those that would be within the factor but for a pause.
+  bool allows_for_pauses = false;
 };
 
 // One run in some dozens is delayed by about a microsecond, which is more than any factor allows a tiny kernel.
 constexpr double delay_us = 1.6;
-constexpr std::array<Round, 3> rounds = {{{1.6, 256, 1, delay_us}, {1.15, 48, 3}, {1.05, 12, 6}}};
+// When another process wants the GPU, as it does to load a binary, the running kernel is paused for about this long.
+constexpr double shortest_pause_us = 250;
+constexpr double longest_pause_us = 600;
+constexpr std::array<Round, 3> rounds = {{{1.6, 256, 1, delay_us, true}, {1.15, 48, 3}, {1.05, 12, 6}}};
 
 // The leader is timed throughout a round as a control. If its time drifts, clocks changed and the round is repeated.
 constexpr std::size_t control_runs = 3;
@@ -45,9 +50,13 @@ class Contest {
     if (standing.empty()) return;
     std::sort(standing.begin(), standing.end());
     std::vector<std::size_t> runs;
-    for (std::size_t rank = 0; rank < std::min(standing.size(), round.max_candidates); ++rank) {
-      if (standing[rank].first <= std::max(standing[0].first * round.within, standing[0].first + round.within_us))
-        runs.insert(runs.end(), round.repeats, standing[rank].second);
+    const double best = standing[0].first;
+    const double limit = std::max(best * round.within, best + round.within_us);
+    for (std::size_t rank = 0; rank < standing.size(); ++rank) {
+      const auto [time_us, position] = standing[rank];
+      const bool may_have_paused = time_us >= best + shortest_pause_us && time_us <= limit + longest_pause_us;
+      if ((rank < round.max_candidates && time_us <= limit) || (round.allows_for_pauses && may_have_paused))
+        runs.insert(runs.end(), round.repeats, position);
     }
     random_.shuffle(runs);
     runs.insert(runs.begin(), control_runs, standing[0].second);

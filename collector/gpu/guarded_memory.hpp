@@ -13,6 +13,7 @@ class GuardedMemory {
       : memory_((bytes + 2 * margin + 15) / 16 * 16),
         address_(memory_.address() + margin + alignment % 256),
         bytes_(bytes) {
+    const auto turn = harness.take_turn();
     harness.fill(memory_.address(), memory_.size() / 4, ElementType::uint32, harness::Fill::constant,
                  harness::poison_word, 0, 0);
   }

@@ -60,6 +60,7 @@ Harness::Harness(int gpu)
       stream_(make_stream()),
       flush_memory_(static_cast<std::size_t>(flush_factor * device().l2_bytes)) {
   for (const char* name : kernel_names) kernels_.push_back(&functions_.get(source(), unit_named(name)));
+  const auto turn = take_turn();
   fill(flush_memory_.address(), flush_memory_.size() / 4, ElementType::fp32, harness::Fill::uniform, 1, 2, 0);
 }
 

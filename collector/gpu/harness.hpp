@@ -3,6 +3,7 @@
 #include <span>
 
 #include "collector/gpu/harness_types.cuh"
+#include "collector/gpu/turns.hpp"
 #include "kernels/launch/function.hpp"
 #include "predictor/base/embedded.hpp"
 
@@ -22,6 +23,9 @@ class Harness {
   const Device& device() const { return functions_.device(); }
   CUstream stream() const { return stream_.get(); }
   void synchronize() const;
+  /// Hold one while anything runs on the GPU.
+  Turns::Turn take_turn() const { return {turns_, stream()}; }
+  Turns& turns() const { return turns_; }
 
   void fill(CUdeviceptr data, std::size_t count, ElementType type, harness::Fill fill, double first, double second,
             std::uint64_t seed) const;
@@ -42,6 +46,7 @@ class Harness {
   Launch covering(std::size_t items, std::size_t rows = 1) const;
 
   Functions functions_;
+  mutable Turns turns_ = Turns::at_current_gpu();
   OwnedStream stream_;
   DeviceMemory flush_memory_;
   std::vector<const Function*> kernels_;

@@ -33,6 +33,7 @@ Timer::Timer(const Harness& harness, const RigSettings& settings, std::function<
       tracing_(settings.use_events ? nullptr : Tracing::start()),
       progress_(make_pinned(sizeof(std::uint32_t))) {
   if (tracing_) {  // CUPTI may start and yet record nothing
+    const auto turn = harness_.take_turn();
     harness_.flush(false);
     harness_.synchronize();
     if (tracing_->take().activity.empty()) tracing_.reset();
@@ -116,12 +117,15 @@ std::vector<double> Timer::time_together(std::span<const Trial> trials, std::siz
     throw Fault(std::nullopt, Outcome::launch_error, error.what());
   }
   for (int attempt = 0; attempt < max_attempts; ++attempt) {
-    if (Clock::now() - last_busy_ > max_idle) warm_up();
-    harness_.synchronize();
-    if (tracing_) tracing_->take();
-    one_by_one_ ? enqueue_all() : run_graph(graph, first);
-    harness_.synchronize();
-    last_busy_ = Clock::now();
+    {
+      const auto turn = harness_.take_turn();
+      if (harness_.turns().time_idle() > max_idle) warm_up();
+      harness_.synchronize();
+      if (tracing_) tracing_->take();
+      one_by_one_ ? enqueue_all() : run_graph(graph, first);
+      harness_.synchronize();
+      harness_.turns().note_busy();
+    }
 
     Trace trace = tracing_ ? tracing_->take() : Trace();
     std::vector<double> times = timed_spans_us(std::move(trace.activity), !one_by_one_);

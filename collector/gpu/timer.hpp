@@ -53,7 +53,6 @@ class Timer {
   std::size_t dropped_records_ = 0;
   PinnedMemory progress_;
   std::vector<OwnedEvent> events_;
-  std::chrono::steady_clock::time_point last_busy_;
 };
 
 }  // namespace foretune

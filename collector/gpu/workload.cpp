@@ -55,6 +55,13 @@ Workload::Workload(Harness& harness, const Kernel& kernel, ListedProblem problem
         fmt::format("{}: with no [reference], results are checked against [default], which must be valid for {}",
                     spec.origin, describe(spec, problem_.problem)));
   }
+  make_buffers();
+  compute_expected();
+}
+
+void Workload::make_buffers() {
+  const Spec& spec = *kernel_.spec;
+  const auto turn = harness_.take_turn();
   for (std::size_t i = 0; i < spec.arguments.size(); ++i) {
     const BufferArgument* buffer = spec.arguments[i].buffer();
     if (buffer == nullptr || buffer->is_scratch() || (buffer->fill == Fill::prepared && buffer->role == Role::in))
@@ -64,7 +71,7 @@ Workload::Workload(Harness& harness, const Kernel& kernel, ListedProblem problem
     if (!buffer->is_output() || memory.bytes() == 0) continue;
     Output& output = outputs_.emplace_back(
         Output{i, allocate(i), buffer->role == Role::inout ? allocate(i) : GuardedMemory(), DeviceMemory(16), {}});
-    if (buffer->role == Role::inout) copy(output.initial, memory, harness.stream());
+    if (buffer->role == Role::inout) copy(output.initial, memory, harness_.stream());
     output.region = {memory.address(),
                      memory.bytes(),
                      output.expected.address(),
@@ -74,7 +81,6 @@ Workload::Workload(Harness& harness, const Kernel& kernel, ListedProblem problem
                      static_cast<int>(evaluator_.element_type(buffer->type)),
                      static_cast<float>(evaluator_.real(buffer->tolerance))};
   }
-  compute_expected();
 }
 
 GuardedMemory Workload::allocate(std::size_t argument) const {
@@ -111,6 +117,7 @@ const std::map<std::size_t, GuardedMemory>& Workload::prepared_buffers() {
                                 : std::string(buffer_bytes(spec.arguments[i], evaluator_), '\0');
   };
   call_hook(find_hook(kernel_, spec.preparer), evaluator_, operand_, seed_, host, fetch);
+  const auto turn = harness_.take_turn();
   for (std::size_t i = 0; i < spec.arguments.size(); ++i) {
     const BufferArgument* buffer = spec.arguments[i].buffer();
     if (buffer == nullptr || buffer->fill != Fill::prepared) continue;
@@ -211,6 +218,8 @@ void Workload::compute_expected() {
   };
   Candidate reference = candidate(Peer{.run = [&] { run_host_reference(); }, .slack = 1});
   const DeviceMemory verdict(sizeof(harness::Verdict));
+  prepared_buffers();  // on the host, so before the turn
+  const auto turn = harness_.take_turn();
   try {
     if (!spec.setup.empty()) planned(spec.setup).run();
     if (launcher_.reference) {
@@ -249,6 +258,7 @@ void Workload::compute_expected() {
 
 std::uint64_t Workload::checksum(std::span<const GuardedMemory* const> buffers) const {
   const DeviceMemory sum(sizeof(std::uint64_t));
+  const auto turn = harness_.take_turn();
   clear(sum, harness_.stream());
   for (const GuardedMemory* memory : buffers) harness_.checksum(memory->whole(), sum.address());
   return ByteReader(download(sum.address(), sum.size(), harness_.stream())).fixed<std::uint64_t>();
@@ -289,7 +299,6 @@ Workload::Judgement Workload::judge(const Candidate& candidate, const harness::V
 
 std::vector<Workload::Judgement> Workload::verify(Timer& timer, std::span<const Candidate> candidates) {
   DeviceMemory& verdicts = verdicts_ = DeviceMemory(candidates.size() * sizeof(harness::Verdict));
-  clear(verdicts, harness_.stream());
   std::vector<Trial> trials;
   for (const Candidate& each : candidates) {
     const CUdeviceptr verdict = verdicts.address() + trials.size() * sizeof(harness::Verdict);
@@ -302,7 +311,11 @@ std::vector<Workload::Judgement> Workload::verify(Timer& timer, std::span<const 
                         harness_.check(each.regions, verdict);
                       }});
   }
-  const std::uint64_t before = checksum();
+  const std::uint64_t before = [&] {
+    const auto turn = harness_.take_turn();
+    clear(verdicts, harness_.stream());
+    return checksum();
+  }();
   const std::vector<double> times = timer.time(trials);
   if (checksum() != before) throw Fault(std::nullopt, Outcome::out_of_bounds, stray_write);
 
@@ -318,6 +331,7 @@ std::vector<Workload::Judgement> Workload::verify(Timer& timer, std::span<const 
 }
 
 void Workload::run_untimed(const Candidate& candidate, std::size_t position) const {
+  const auto turn = harness_.take_turn();
   const std::uint64_t before = checksum();
   harness_.reset(candidate.regions);
   std::exception_ptr failure;

@@ -68,6 +68,7 @@ class Workload {
     harness::Region region;
   };
 
+  void make_buffers();
   GuardedMemory allocate(std::size_t argument) const;
   void fill(std::size_t argument, const GuardedMemory& memory) const;
   const std::map<std::size_t, GuardedMemory>& prepared_buffers();

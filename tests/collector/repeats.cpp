@@ -61,6 +61,12 @@ TEST_CASE("a tiny kernel whose first run is delayed by a microsecond can still w
   CHECK(measure_candidates(rig, hundred_candidates(), 1).front().time_us == 1.0);
 }
 
+TEST_CASE("a kernel whose first run is paused for another process can still win") {
+  FakeRig rig;
+  rig.disturbance = [&](int run) { return run < 100 && rig.order[run][0] == 0 ? 38.0 : 1.0; };
+  CHECK(measure_candidates(rig, hundred_candidates(), 1).front().time_us == 10.0);
+}
+
 TEST_CASE("a round during which the clocks drift is run again") {
   FakeRig rig;
   rig.disturbance = [](int run) { return run >= 104 && run < 113 ? 2.0 : 1.0; };
