@@ -72,6 +72,17 @@ Matrix whitening_for(const ScorerExamples& examples, std::size_t width, std::uin
 
 }  // namespace
 
+double mean_loss(const Weights& weights, const ScorerExamples& examples, const TrainSettings& settings) {
+  ScorerLoss loss;
+  loss.use(weights);
+  CandidateDraw same_draw(settings.candidates, 0);
+  double total = 0;
+  double count = 0;
+  for (std::size_t i = 0; i < examples.size(); i += examples.size() / max_validation + 1, ++count)
+    total += loss.forward(same_draw.from(*examples[i])).score;
+  return total / std::max(count, 1.0);
+}
+
 std::size_t fit_scorer(Weights& weights, const ScorerExamples& examples, const ScorerExamples& validation,
                        const TrainSettings& settings, const FitProgress& progress, const ScorerGradient& add_gradient) {
   ScorerLoss loss;
@@ -95,16 +106,8 @@ std::size_t fit_scorer(Weights& weights, const ScorerExamples& examples, const S
       return add_gradient(current, drawn, gradient) / static_cast<double>(batch);
     };
   }
-  if (validation.size() >= min_validation) {
-    objective.validation_loss = [&](const Weights& current) {
-      CandidateDraw same_draw(settings.candidates, 0);
-      loss.use(current);
-      double total = 0;
-      for (std::size_t i = 0; i < validation.size(); i += validation.size() / max_validation + 1)
-        total += loss.forward(same_draw.from(*validation[i])).score;
-      return total;
-    };
-  }
+  if (validation.size() >= min_validation)
+    objective.validation_loss = [&](const Weights& current) { return mean_loss(current, validation, settings); };
   // Long steps in directions that few new problems span would undo what an earlier model knows.
   if (settings.whitens && !settings.keeps_to_start)
     objective.whitening = whitening_for(examples, weights.scorer_features.inputs(), settings.seed);

@@ -19,12 +19,17 @@ constexpr std::size_t first_teachers = 2;
 // What holds a scorer back is its decay over all steps, so the short training of a small table decays faster.
 constexpr double steps_for_plain_decay = 2000;
 constexpr double max_decay_factor = 6;
+// Teachers whose choices lose this much may have learnt what the features cannot tell, so stricter training is tried.
+constexpr double worrying_loss = 0.025;
+constexpr double stronger_decay = 4;
+// That is kept if it chooses better, and its error is at most this many times as large.
+constexpr double tolerated_error = 1.03;
 // Of the learning rate of a scorer that starts from nothing.
 constexpr double heirs_rate_factor = 0.25;
 
-// Adds teachers until there are `count`.
-void add_teachers(const Model& model, const Model* earlier, const ScorerExamples& measured, std::size_t count,
-                  const TrainSettings& settings, const FitProgress& progress, Teachers& teachers) {
+// Adds teachers until there are `count`, and returns the sum of their errors on problems that they did not see.
+double add_teachers(const Model& model, const Model* earlier, const ScorerExamples& measured, std::size_t count,
+                    const TrainSettings& settings, const FitProgress& progress, Teachers& teachers) {
   const std::size_t first = teachers.weights.size();
   teachers.weights.resize(count);
   teachers.steps.resize(count);
@@ -43,25 +48,41 @@ void add_teachers(const Model& model, const Model* earlier, const ScorerExamples
     teachers.steps[i] = static_cast<double>(
         fit_scorer(teachers.weights[i], seen, settings.stops_early ? unseen[i] : ScorerExamples(), own, report));
   });
+  double error = 0;
   for (std::size_t i = first; i < count; ++i) {
+    error += mean_loss(teachers.weights[i], unseen[i], settings);
     const std::vector<double> losses = choice_losses(teachers.weights[i], unseen[i]);
     for (std::size_t j = 0; j < losses.size(); ++j) {
       teachers.losses.push_back(losses[j]);
       if (unseen[i][j]->is_complete) teachers.true_losses.push_back(losses[j]);
     }
   }
+  return error;
 }
 
-Teachers train_alike(const Model& model, const Model* earlier, const ScorerExamples& measured,
-                     const TrainSettings& settings, const FitProgress& progress) {
+Teachers train_alike(const Model& model, const Model* earlier, const ScorerExamples& measured, TrainSettings settings,
+                     const FitProgress& progress) {
   Teachers teachers{.learning_rate = settings.learning_rate};
   const std::size_t first = std::min(first_teachers, settings.teachers);
   const double first_part = static_cast<double>(first) / static_cast<double>(settings.teachers);
-  add_teachers(model, earlier, measured, first, settings, part_of(progress, 0, first_part), teachers);
+  const double error =
+      add_teachers(model, earlier, measured, first, settings, part_of(progress, 0, first_part), teachers);
   teachers.one_is_enough =
       earlier == nullptr && teachers.true_losses.size() >= min_losses && mean_of(teachers.losses) < negligible_loss;
-  if (!teachers.one_is_enough)
-    add_teachers(model, earlier, measured, settings.teachers, settings, part_of(progress, first_part, 1), teachers);
+  if (teachers.one_is_enough) return teachers;
+  if (earlier == nullptr && teachers.losses.size() >= min_losses && mean_of(teachers.losses) > worrying_loss) {
+    TrainSettings stricter = settings;
+    stricter.weight_decay *= stronger_decay;
+    stricter.whitens = false;
+    Teachers others{.learning_rate = settings.learning_rate};
+    const FitProgress standing = part_of(progress, first_part, first_part);
+    const double others_error = add_teachers(model, nullptr, measured, first, stricter, standing, others);
+    if (others_error < tolerated_error * error && mean_of(others.losses) < mean_of(teachers.losses)) {
+      teachers = std::move(others);
+      settings = stricter;
+    }
+  }
+  add_teachers(model, earlier, measured, settings.teachers, settings, part_of(progress, first_part, 1), teachers);
   return teachers;
 }
 
