@@ -5,6 +5,7 @@
 #include "foretune/runner.hpp"
 #include "kernels/compile/overrides.hpp"
 #include "predictor/space/enumerate.hpp"
+#include "tests/support/cache.hpp"
 #include "tests/support/command.hpp"
 #include "tests/support/gpu.hpp"
 
@@ -67,6 +68,7 @@ TEST_CASE("nvcc compiles a whole program's instances together, and blames only t
 
 TEST_CASE("a binary that compiles far more slowly than the others is dropped, and not blamed") {
   const Folder folder;
+  const CacheIn cache(folder / "cache");  // a cached binary would not show what is usual
   folder.write("fill.cu", R"(__global__ void fill(float* x) {
     #pragma unroll
     for (int i = 0; i < (TILE == 64 ? 300 : 1); ++i) {

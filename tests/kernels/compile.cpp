@@ -1,9 +1,8 @@
-#include <cstdlib>
-
 #include "kernels/compile/compiler.hpp"
 #include "kernels/kernel.hpp"
 #include "kernels/models.hpp"
 #include "predictor/toml/read_spec.hpp"
+#include "tests/support/cache.hpp"
 #include "tests/support/command.hpp"
 #include "tests/support/toy.hpp"
 
@@ -14,20 +13,6 @@ SourceFile source_of(const std::string& text, const std::string& header = "") {
   return SourceFile::read(
       "", "k.cu", [&](const std::filesystem::path& path) { return std::optional(path == "k.cu" ? text : header); });
 }
-
-// Points the cache at a folder while it lives.
-class CacheIn {
- public:
-  explicit CacheIn(const std::string& folder) : before_(cache_folder()) {
-    ::setenv("FORETUNE_CACHE", folder.c_str(), 1);
-  }
-  CacheIn(const CacheIn&) = delete;
-  CacheIn& operator=(const CacheIn&) = delete;
-  ~CacheIn() { ::setenv("FORETUNE_CACHE", before_.c_str(), 1); }
-
- private:
-  std::string before_;
-};
 
 constexpr const char* staging_kernel = R"(#include "size.h"
 extern "C" __global__ void k(float* x, int n) {
