@@ -178,7 +178,11 @@ std::size_t learn_with_scorer(Model& model, const Model* earlier, TrainingSet tr
   const std::vector<Matrix*> trained = matrices_of(proposer, Part::decoder);
   const std::vector<Matrix*> shipped = matrices_of(model.weights, Part::decoder);
   for (std::size_t i = 0; i < trained.size(); ++i) *shipped[i] = std::move(*trained[i]);
-  if (shortlists_loss(model, scoring, training.examples, settings.seed) > max_shortlists_loss) model.shortlists = {};
+  // Lists for a handful of problems would hide what the earlier model knew of all others.
+  const bool are_narrow =
+      earlier != nullptr && synthetic.size() < trial_problems && model.configurations.size() > settings.shortlist;
+  if (are_narrow || shortlists_loss(model, scoring, training.examples, settings.seed) > max_shortlists_loss)
+    model.shortlists = {};
   calibrate(model, earlier, teachers, pointers_to(measured), settings);
   return measured.size();
 }

@@ -59,7 +59,10 @@ TEST_CASE("a model that moves to a close GPU forgets nothing") {
     return share_of(folder / "new.ftm") - share_of(earlier);
   };
   SECTION("a twentieth of the measurements improves it") { CHECK(gain_from({"--measurements", "1100"}) > 0); }
-  SECTION("two problems do no harm") { CHECK(gain_from({"--samples", "2", "--holdout", "0"}) > -0.003); }
+  SECTION("two problems do no harm") {
+    CHECK(gain_from({"--samples", "2", "--holdout", "0"}) > -0.003);
+    CHECK(read_model(folder / "new.ftm")->shortlists.vertices.empty());
+  }
 }
 
 TEST_CASE("what an earlier model verified outlives an edit of the spec, unless that changes the launches") {
