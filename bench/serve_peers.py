@@ -48,10 +48,7 @@ class Server:
                 self.result = None
                 self.result = peer.run()
             else:
-                results = self.result if isinstance(self.result, tuple) else [self.result]
-                for name, result in zip(peer.output.split(), results, strict=True):
-                    if result is not None:
-                        self.problem.tensor(name).view(result.shape).copy_(result)
+                self.problem.tensor(peer.output).view(self.result.shape).copy_(self.result)
         return {}
 
     def __call__(self, request: bytes) -> int:
@@ -59,7 +56,7 @@ class Server:
             with torch.no_grad():
                 answer = self.perform(json.loads(request))
         except Exception as error:  # an exception cannot cross the C call
-            answer = {"error": str(error) or repr(error)}
+            answer = {"error": f"PyTorch failed: {error}"}
         self.answer = ctypes.create_string_buffer(json.dumps(answer).encode())
         return ctypes.addressof(self.answer)
 

@@ -1,4 +1,3 @@
-#include "collector/gpu/vendor.hpp"
 #include "collector/gpu/workload.hpp"
 #include "collector/rig.hpp"
 
@@ -77,8 +76,6 @@ class GpuRig final : public Rig {
     for (const std::size_t position : positions) trials.push_back(workload_->trial(candidates_[position]));
     return timer_.time(trials);
   }
-
-  VendorTime time_vendor() override { return foretune::time_vendor(harness_, timer_, *workload_); }
 
  private:
   Kernel kernel_;

@@ -41,12 +41,11 @@ def perform(job: str, out: Path) -> None:
     taking_turns.preparing()
     import pytorch_jobs
 
-    from foretune.torch._extension import CONVOLUTION, OPERATORS
+    from foretune.torch._extension import CONVOLUTION
 
     # An extension keeps the place that it has once been looked for in.
-    for waits in () if "nothing-cached" in job else (False, True):
-        for extension in (CONVOLUTION, OPERATORS):
-            extension.is_built(waits)
+    if "nothing-cached" not in job:
+        CONVOLUTION.is_built(waits=True)
     if job.startswith("first."):
         os.environ["FORETUNE_CACHE"] = tempfile.mkdtemp(dir=os.environ["TURNS_FOLDER"])
     function, *arguments = job.split(".")

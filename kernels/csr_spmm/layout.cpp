@@ -1,9 +1,8 @@
-// The layout of csr_spmm.cu.
+#include "kernels/csr_spmm/layout.hpp"
 
 #include <algorithm>
 #include <cstring>
 
-#include "kernels/csr_spmm/layout.hpp"
 #include "kernels/launch/elements.hpp"
 
 namespace foretune {
