@@ -1,4 +1,5 @@
-file(GLOB scripts CONFIGURE_DEPENDS *.py ${PROJECT_SOURCE_DIR}/kernels/*/*_peers.py)
+file(GLOB scripts CONFIGURE_DEPENDS *.py ${PROJECT_SOURCE_DIR}/kernels/*/*_peers.py
+     ${PROJECT_SOURCE_DIR}/kernels/*/peer_*.cu)
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/foretune-peers)
 foreach(script IN LISTS scripts)
   configure_file(${script} ${PROJECT_BINARY_DIR}/foretune-peers COPYONLY)

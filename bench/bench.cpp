@@ -36,9 +36,8 @@ using Chooser = std::function<Record(const Problem&)>;
 Chooser chooser_for(const Target& target, const Device& device, const BenchOptions& options) {
   const std::shared_ptr<const Spec> spec = target.runnable().spec;
   if (options.winners.empty()) {
-    return [spec, predictor = target.predictor(target.models(options.model), device)](const Problem& problem) {
-      return predictor.predict(to_record(*spec, problem)).configuration();
-    };
+    return [spec, predictor = target.predictor(target.models_to_launch(options.model), device)](
+               const Problem& problem) { return predictor.predict(to_record(*spec, problem)).configuration(); };
   }
   const Store store = Store::read(options.winners);
   const Table table = target.table(store, select_series(store, target.name, {device.name}));

@@ -8,12 +8,20 @@ from typing import Any
 
 import torch
 
-TYPE_CODES = {"fp16": "<f2", "fp32": "<f4", "int32": "<i4", "uint16": "<i2", "uint32": "<i4", "uint8": "|u1"}
+TYPE_CODES = {
+    "fp16": "<f2",
+    "bf16": "<i2",
+    "fp32": "<f4",
+    "int32": "<i4",
+    "uint16": "<i2",
+    "uint32": "<i4",
+    "uint8": "|u1",
+}
 
 
 @dataclass
 class Peer:
-    """See `Peer` in kernels/peer.hpp. `run` returns what belongs in the buffer `output`."""
+    """See `Peer` in kernels/peer.hpp. `run` returns what belongs in the buffer `output`, or in each that it names."""
 
     name: str
     run: Callable[[], Any]
@@ -42,7 +50,8 @@ class Problem:
             "data": (buffer["address"], False),
             "version": 2,
         }
-        return torch.as_tensor(type("View", (), {"__cuda_array_interface__": interface})(), device="cuda")
+        tensor = torch.as_tensor(type("View", (), {"__cuda_array_interface__": interface})(), device="cuda")
+        return tensor.view(torch.bfloat16) if buffer["type"] == "bf16" else tensor
 
 
 def pointer(tensor: Any) -> ctypes.c_void_p:

@@ -6,6 +6,7 @@
 #include <limits>
 #include <map>
 
+#include "collector/gpu/vendor.hpp"
 #include "collector/repeats.hpp"
 #include "predictor/base/random.hpp"
 
@@ -34,18 +35,6 @@ std::map<std::size_t, double> medians(Timer& timer, const Workload& workload,
   std::map<std::size_t, double> result;
   for (const auto& [position, each] : samples) result[position] = median(each);
   return result;
-}
-
-// Once directly, since a library may load code in its first call, and once to see that a graph can hold it.
-std::optional<std::string> why_not_runnable(const Harness& harness, const Peer& peer) {
-  try {
-    peer.run();
-    if (peer.deliver) peer.deliver();
-    capture_graph(harness.stream(), peer.run);
-  } catch (const Error& error) {
-    return error.what();
-  }
-  return std::nullopt;
 }
 
 }  // namespace

@@ -48,7 +48,10 @@ class Server:
                 self.result = None
                 self.result = peer.run()
             else:
-                self.problem.tensor(peer.output).view(self.result.shape).copy_(self.result)
+                results = self.result if isinstance(self.result, tuple) else [self.result]
+                for name, result in zip(peer.output.split(), results, strict=True):
+                    if result is not None:
+                        self.problem.tensor(name).view(result.shape).copy_(result)
         return {}
 
     def __call__(self, request: bytes) -> int:
@@ -56,7 +59,7 @@ class Server:
             with torch.no_grad():
                 answer = self.perform(json.loads(request))
         except Exception as error:  # an exception cannot cross the C call
-            answer = {"error": f"PyTorch failed: {error}"}
+            answer = {"error": str(error) or repr(error)}
         self.answer = ctypes.create_string_buffer(json.dumps(answer).encode())
         return ctypes.addressof(self.answer)
 

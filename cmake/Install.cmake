@@ -52,12 +52,15 @@ if(FORETUNE_TOOLS)
     list(APPEND installed foretune-python)
   endif()
   set_target_properties(${installed} PROPERTIES INSTALL_RPATH "$ORIGIN;${FORETUNE_CUDA_ROOT}/lib64;${FORETUNE_CUDA_ROOT}/lib")
+  if(SKBUILD AND TARGET foretune-bench) # NVIDIA's wheels, which PyTorch installs, lie beside this one
+    set_property(TARGET foretune-bench APPEND PROPERTY INSTALL_RPATH "$ORIGIN/../../../nvidia/cudnn/lib" "$ORIGIN/../../../nvidia/cu13/lib")
+  endif()
   if(FORETUNE_TORCH_LIBRARIES) # first, because its C++ library may be newer than the system's
     set_target_properties(foretune-train PROPERTIES INSTALL_RPATH "${FORETUNE_TORCH_LIBRARIES};$ORIGIN")
   endif()
   install(TARGETS ${installed} RUNTIME DESTINATION ${programs} LIBRARY DESTINATION ${programs})
   install(FILES ${PROJECT_BINARY_DIR}/foretune-ray-collect.py DESTINATION ${programs})
-  install(DIRECTORY ${PROJECT_BINARY_DIR}/foretune-peers DESTINATION ${programs} FILES_MATCHING PATTERN *.py)
+  install(DIRECTORY ${PROJECT_BINARY_DIR}/foretune-peers DESTINATION ${programs} FILES_MATCHING PATTERN *.py PATTERN *.cu)
   install(DIRECTORY datasets/shipped/ DESTINATION ${data}/datasets)
   install(CODE "
     file(GET_RUNTIME_DEPENDENCIES LIBRARIES $<TARGET_FILE:foretune_tuner> RESOLVED_DEPENDENCIES_VAR needed

@@ -64,6 +64,18 @@ class GpuBackend final : public Backend {
     });
   }
 
+  std::optional<VendorTime> measure_vendor(const ListedProblem& problem) override {
+    if (!settings_.times_vendor) return std::nullopt;
+    prepare(problem);
+    try {
+      const Document reply = worker_->call(Document::table({{"do", "vendor"}}), settings_.timeout + grace);
+      return VendorTime{reply["vendor"].text(), reply["time_us"].real()};
+    } catch (const Fault& fault) {
+      worker_.reset();
+      throw ProblemUnavailable(fault.what());
+    }
+  }
+
  private:
   Document call(const Document& request, std::chrono::milliseconds patience) {
     if (has_passed(deadline_)) throw OutOfTime();

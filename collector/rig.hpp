@@ -26,6 +26,8 @@ struct RigSettings {
   std::chrono::milliseconds timeout{10'000};
   /// Times with events even where CUPTI works.
   bool use_events = false;
+  /// Whether sweeps time the vendor's library too.
+  bool times_vendor = false;
 };
 
 struct RigIdentity {
@@ -74,6 +76,8 @@ class Rig {
   virtual std::vector<Measurement> verify(std::span<const Configuration> candidates) = 0;
   /// Times the candidates of the last `verify` that stand at these positions. A fault's culprit counts among them.
   virtual std::vector<double> time(std::span<const std::size_t> positions) = 0;
+  /// Of the prepared problem. Throws InputError if the library is missing, and ProblemUnavailable if it refuses.
+  virtual VendorTime time_vendor() { throw InputError("there is no GPU to run it"); }
   /// How many records its timer has lost since the last call.
   virtual std::size_t take_dropped_records() = 0;
 };

@@ -2,6 +2,7 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "/peer_[a-z_]+\\.cpp$") # the benchmark program's, which link vendor libraries
 file(GLOB_RECURSE embedded CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} *.toml *.cu *.cuh *.ftm)
+list(FILTER embedded EXCLUDE REGEX "/peer_[a-z_]+\\.cu$") # nvcc builds these against other libraries
 
 file(GLOB specs CONFIGURE_DEPENDS */*.toml)
 include(ListHooks)

@@ -77,6 +77,12 @@ void check_model_matches(const Model& model, const Spec& spec) {
     throw InputError(concat("the model no longer matches ", spec.origin, ": ", *reason, ". Collect and train again"));
 }
 
+bool is_of_another_release(const Model& model, const Kernel& kernel) {
+  const Spec& spec = *kernel.spec;
+  return kernel.folder.empty() && is_builtin_kernel(spec.name) && model.spec->name == spec.name &&
+         why_stale(model, spec);
+}
+
 bool has_gpu() { return !why_no_gpu(); }
 
 Device current_device() { return gpu_properties(current_gpu()); }

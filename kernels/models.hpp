@@ -32,4 +32,8 @@ std::shared_ptr<const Model> closest_model(const Models& models, const Device& d
 /// Throws InputError if the model is of another kernel, or is stale.
 void check_model_matches(const Model& model, const Spec& spec);
 
+/// Whether it is a model of this built-in kernel as another release had it. It still predicts, by the spec that it
+/// carries, but its configurations cannot be launched.
+bool is_of_another_release(const Model& model, const Kernel& kernel);
+
 }  // namespace foretune

@@ -63,6 +63,16 @@ struct Peers {
 
 using MakePeers = Peers (*)(const PeerInputs&);
 
+/// What a framework runs in the kernel's place, which sweeps time as one more candidate. The kernel's `peer_*.cpp`
+/// exports a function `foretune_vendor_of_KERNEL` that returns its address.
+struct Vendor {
+  const char* name;
+  MakePeers ways;
+};
+
+/// Whether a built-in kernel has one.
+constexpr bool has_vendor(std::string_view kernel) { return kernel == "conv2d"; }
+
 /// By kernel.
 inline std::map<std::string, MakePeers>& peer_makers() {
   static std::map<std::string, MakePeers> makers;

@@ -3,8 +3,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdint>
 #include <optional>
 #include <string>
+#include <utility>
 
 #include "foretune/hook.hpp"
 #include "predictor/base/random.hpp"
@@ -28,6 +30,8 @@ inline std::int64_t draw_round_size(Random& random, double min, double max, int 
 inline std::int64_t draw_alignment(Random& random, std::int64_t element_bytes) {
   return random.chance(0.03) ? std::max<std::int64_t>(random.pick({2, 4, 8}), element_bytes) : 16;
 }
+
+inline const char* draw_half_type(Random& random) { return random.chance(0.3) ? "bf16" : "fp16"; }
 
 /// A preparer is called once for each layout of the same operand. This keeps the last one that was made.
 template <typename Made>

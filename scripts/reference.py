@@ -79,7 +79,8 @@ def python_entry(node: ast.FunctionDef | ast.ClassDef, prefix: str = "") -> Iter
         yield f"```python\n{prefix}{node.name}({arguments}){returns}\n```"
         yield ast.get_docstring(node) or ""
         return
-    members = [ast.unparse(member) for member in node.body if isinstance(member, ast.AnnAssign)]
+    fields = [ast.unparse(member) for member in node.body if isinstance(member, ast.AnnAssign)]
+    members = [field for field in fields if not field.startswith("_")]
     methods = [member for member in node.body if isinstance(member, ast.FunctionDef)]
     made = [re.sub(r"^self(, )?", "", ast.unparse(method.args)) for method in methods if method.name == "__init__"]
     lines = [f"{node.name}({arguments})" for arguments in made] + members

@@ -49,7 +49,7 @@ Document compile_ahead(const BuildOptions& options, const Monitor& monitor) {
   const Target target(options.kernel, monitor);
   const Kernel& kernel = target.runnable();
   const Models models =
-      options.model.empty() ? Models{} : target.models(options.model == model_in_use ? "" : options.model);
+      options.model.empty() ? Models{} : target.models_to_launch(options.model == model_in_use ? "" : options.model);
   const Device device = choose_device(options.device, models);
   const std::optional<Predictor> predictor =
       models.empty() ? std::nullopt : std::optional(target.predictor(models, device));

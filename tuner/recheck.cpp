@@ -74,6 +74,7 @@ RecheckResult recheck(const RecheckOptions& options, const Monitor& monitor) {
   check_options(options);
   const Target target(options.kernel, monitor);
   const Models models = target.models(options.model);
+  for (const auto& model : models) check_model_matches(*model, *target.runnable().spec);
   const Store store = target.measurements(options.db);
   const auto backend = target.backend(options.backend, "");
   const Predictor predictor = target.predictor(models, backend->identity().device);

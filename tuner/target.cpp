@@ -11,6 +11,7 @@
 #include "datasets/text/compression.hpp"
 #include "kernels/hooks.hpp"
 #include "kernels/launch/driver.hpp"
+#include "kernels/peer.hpp"
 #include "predictor/base/text.hpp"
 #include "tuner/drafts/t1.hpp"
 
@@ -78,7 +79,14 @@ Models Target::find_models(const std::string& file) const {
   const auto model = read_model(file);
   if (model->spec->name != name)
     throw InputError(fmt::format("{} is a model of {}, not of {}", file, model->spec->name, quote(name)));
-  if (kernel) check_model_matches(*model, *kernel->spec);
+  if (kernel && is_of_another_release(*model, *kernel)) {
+    monitor.note(
+        fmt::format("{} is a model of another release's {}. It still predicts and serves as --from, but launches use "
+                    "this release's models",
+                    file, name));
+  } else if (kernel) {
+    check_model_matches(*model, *kernel->spec);
+  }
   return {model};
 }
 
@@ -90,6 +98,11 @@ Models Target::models(const std::string& file) const {
   Models found = find_models(file);
   if (found.empty()) throw InputError(name + " has no model yet; give --model, or make one with 'foretune tune'");
   return found;
+}
+
+Models Target::models_to_launch(const std::string& file) const {
+  const Models found = models(file);
+  return is_of_another_release(*found.front(), runnable()) ? models("") : found;
 }
 
 Predictor Target::predictor(const Models& models, const Device& device) const {
@@ -117,7 +130,12 @@ Store Target::measurements(const std::string& db) const {
 Table Target::table(const Store& store, std::vector<Series> series) const {
   for (std::size_t i = 0; kernel && i < series.size(); ++i) report_staleness(store, series[i], *kernel, monitor.note);
   const auto spec = kernel ? kernel->spec : series.front().spec;
-  Table loaded = load_table(store, std::move(series), spec);
+  Table loaded = load_table(store, series, spec);
+  if (loaded.sweeps.empty() && is_builtin) {
+    monitor.note(
+        fmt::format("{} holds another release's {}, and is read by the spec that it carries", store.origin(), name));
+    loaded = load_table(store, series, series.front().spec);
+  }
   if (!loaded.sweeps.empty()) return loaded;
   throw InputError(
       fmt::format("{} has no successful measurement that matches the spec of {}. Collect again", store.origin(), name));
@@ -140,9 +158,10 @@ std::vector<ListedProblem> Target::problems_or_tests(const Spec& spec, const Pro
 
 std::unique_ptr<Backend> Target::backend(const BackendOptions& options, const std::string& device) const {
   if (!options.replay.empty()) return replay_backend(options.replay, name, kernel, selection_of(device, options.cache));
-  auto opened = options.launcher
-                    ? caller_backend(kernel ? *kernel : runnable(), *options.launcher, rig_settings(options), device)
-                    : gpu_backend(runnable(), rig_settings(options), build_settings(options));
+  RigSettings settings = rig_settings(options);
+  settings.times_vendor = is_builtin && has_vendor(name) && !options.no_vendor;
+  auto opened = options.launcher ? caller_backend(kernel ? *kernel : runnable(), *options.launcher, settings, device)
+                                 : gpu_backend(runnable(), settings, build_settings(options));
   const Device& here = opened->identity().device;
   if (!device.empty() && !here.answers_to(device) && !Device::named(device).same_hardware(here))
     throw InputError(fmt::format("--device is {}, but the GPU here is {}", device, here.name));

@@ -25,10 +25,12 @@ struct Target {
   /// Throws InputError if there is no source to compile.
   const Kernel& runnable() const;
   /// The file; else the installed models with the shipped ones, or with the one beside the spec. Each matches the
-  /// kernel. Empty if there is none.
+  /// kernel, unless it is a built-in kernel's from another release. Empty if there is none.
   Models find_models(const std::string& file) const;
   /// The same, but throws InputError if there is none.
   Models models(const std::string& file) const;
+  /// The same, with the models in use in place of one from another release.
+  Models models_to_launch(const std::string& file) const;
   /// What `--from` names. It may be of another kernel, or stale.
   std::shared_ptr<const Model> earlier_model(const std::string& from, const Device& device) const;
   /// With a note if another device's measurements answer.

@@ -21,7 +21,8 @@ Flags measuring_flags(CollectOptions& o) {
                {"--devices", &o.devices, "0,1,2", "The GPUs that share the work, or 'all'"},
                {"--budget", &o.budget, "TIME", "Stop measuring after this long, such as 90s or 5m"},
                {"--measurements", &o.measurements, "N", "Stop after this many measurements"},
-               {"--search", &o.search, "exhaustive|guided", "Measure every configuration, or those that a model chooses. Else tune decides by its budget"}} +
+               {"--search", &o.search, "exhaustive|guided", "Measure every configuration, or those that a model chooses. Else tune decides by its budget"},
+               {"--no-vendor", &o.backend.no_vendor, "", "Do not time cuDNN beside conv2d"}} +
          timing_flags(o.backend) + compiling_flags(o.backend);
 }
 

@@ -1,3 +1,4 @@
+#include "collector/gpu/vendor.hpp"
 #include "collector/gpu/workload.hpp"
 #include "collector/rig.hpp"
 
@@ -76,6 +77,8 @@ class GpuRig final : public Rig {
     for (const std::size_t position : positions) trials.push_back(workload_->trial(candidates_[position]));
     return timer_.time(trials);
   }
+
+  VendorTime time_vendor() override { return foretune::time_vendor(harness_, timer_, *workload_); }
 
  private:
   Kernel kernel_;

@@ -31,6 +31,10 @@ class Server {
   Document perform(const std::string& action, const Document& request) {
     if (action == "compile") return compile_units(request);
     if (action == "measure") return measure(request);
+    if (action == "vendor") {
+      const VendorTime time = rig_->time_vendor();
+      return Document::table({{"vendor", time.vendor}, {"time_us", time.time_us}});
+    }
     if (action == "load") kernel_ = Kernel::from_document(request["kernel"]);
     if (action == "prepare")
       rig_->prepare({bind_problem(*kernel_.spec, request["problem"].record()), request["operand"].text()});

@@ -72,7 +72,7 @@ DEVICE void multiply_cell(float (&sums)[4], const Fragments<2 * cell_chunks>& a,
 #pragma unroll
     for (int i = 0; i < 4; ++i) sums[i] += own[i];
   } else if constexpr (cell_chunks == 1) {
-    mma_shallow(sums, a.words[0], a.words[1], right[0]);
+    mma_shallow<T>(sums, a.words[0], a.words[1], right[0]);
   } else {
 #pragma unroll
     for (int i = 0; i < cell_chunks; i += 2)

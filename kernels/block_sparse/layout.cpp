@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <numeric>
 #include <utility>
 
 #include "foretune/error.hpp"
@@ -93,7 +94,8 @@ void lay_out_strips(const TypedBlocks& matrix, Hook& hook) {
   const std::int64_t strip = hook.integer("STRIP");
   const std::int64_t band_size = hook.integer("TILE_N");
   const std::int64_t band_words = hook.integer("band_words");
-  const std::int64_t band_bytes = hook.integer("band_steps") * band_size * 128;
+  const std::int64_t band_bytes = hook.integer("band_pitch") * band_size * 128;
+  const bool skips = hook.integer("SKIPS") != 0;
   const std::int64_t inputs = hook.integer("k");
   const std::int64_t cell = std::min(matrix.block, strip);
   const auto steps = hook.buffer<std::int32_t>("row_offsets");
@@ -106,7 +108,7 @@ void lay_out_strips(const TypedBlocks& matrix, Hook& hook) {
       if (column >= inputs) continue;
       std::uint32_t& word = masks[band * band_words + column / strip / 32];
       const std::uint32_t bit = 1U << column / strip % 32;
-      if ((std::exchange(word, word | bit) & bit) == 0) ++strips;
+      if ((std::exchange(word, word | bit) & bit) == 0) strips = skips ? strips + 1 : column / strip + 1;
       for (std::int64_t i = 0; i < cell * cell; i += 8) {
         const std::int64_t row = each.row_in_band * cell + i / cell;
         const std::int64_t depth = (strips - 1) * strip + column % strip + i % cell;
@@ -120,6 +122,23 @@ void lay_out_strips(const TypedBlocks& matrix, Hook& hook) {
 }
 
 }  // namespace
+
+BlockMatrix BlockMatrix::transposed() const {
+  check_blocks(*this);
+  BlockMatrix result{cols, rows, block, std::vector<std::int32_t>((cols + block - 1) / block + 1), columns, values};
+  for (const std::int32_t column : columns) ++result.offsets[column + 1];
+  std::partial_sum(result.offsets.begin(), result.offsets.end(), result.offsets.begin());
+  std::vector<std::int32_t> next = result.offsets;
+  for (std::int32_t row = 0; row + 1 < std::ssize(offsets); ++row) {
+    for (std::int64_t from = offsets[row]; from < offsets[row + 1]; ++from) {
+      const std::int64_t to = next[columns[from]]++;
+      result.columns[to] = row;
+      for (std::int64_t i = 0; i < block * block; ++i)
+        result.values[to * block * block + i] = values[(from * block + i % block) * block + i / block];
+    }
+  }
+  return result;
+}
 
 TypedBlocks::TypedBlocks(const BlockMatrix& matrix, ElementType type)
     : block(matrix.block),

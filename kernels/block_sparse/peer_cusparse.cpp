@@ -1,4 +1,5 @@
 // cuSPARSE has the sparse operand on the left, so it computes the transposed product, on column-major views.
+
 #include <algorithm>
 
 #include "foretune/block_sparse.hpp"
@@ -28,7 +29,7 @@ void add_bsr_peers(const PeerInputs& inputs, SparseProduct product, std::vector<
   auto* columns = static_cast<int*>(inputs.buffer("places"));
   auto* values = static_cast<float*>(inputs.buffer("weights"));
   product.name = "cuSPARSE BSR";
-  product.algorithms = {CUSPARSE_SPMM_ALG_DEFAULT};
+  product.algorithms = {CUSPARSE_SPMM_ALG_DEFAULT, CUSPARSE_SPMM_BSR_ALG1};
   product.describe = [&](cusparseSpMatDescr_t* out) {
     return cusparseCreateBsr(out, i("block_rows"), i("block_cols"), i("blocks"), i("block"), i("block"), offsets,
                              columns, values, CUSPARSE_INDEX_32I, CUSPARSE_INDEX_32I, CUSPARSE_INDEX_BASE_ZERO,

@@ -5,6 +5,8 @@
 // up to 32 outputs, and WARPS_K warps share a step's columns.
 #include "kernels/block_sparse/cell_product.cuh"
 #include "kernels/device/async_copy.cuh"
+#include "kernels/device/matrix_output.cuh"
+#include "kernels/device/spilled_sums.cuh"
 
 constexpr int tile_m = WARP_M * WARPS_M;
 constexpr int warp_n = smaller(TILE_N, 32);
@@ -88,39 +90,22 @@ DEVICE void multiply_step(Sums& sums, u32 stage, const Entry* entries) {
 }
 
 // Goes through shared memory, which adds up the warps that shared the depth and makes the stores wide.
-DEVICE void store_tile(const Sums& sums, float* tiles, const Shape& shape, Element* output, int first_row,
+DEVICE void store_tile(const Sums& sums, char* shared, const MatrixOutput<Element>& output, int first_row,
                        int first_column) {
-  constexpr int pitch = TILE_N + 8;
+  auto& spilled = *reinterpret_cast<SpilledSums<tile_m, TILE_N, WARPS_K, 8>*>(shared);
   const int warp = threadIdx.x / 32;
   const int lane = threadIdx.x % 32;
-  float* own = tiles + (warp / warps_n * WARP_M + lane / 4) * pitch + warp % warps_n * warp_n + lane % 4 * 2;
+  float* own = &spilled.at[warp / (warps_n * WARPS_M)][warp / warps_n % WARPS_M * WARP_M + lane / 4]
+                          [warp % warps_n * warp_n + lane % 4 * 2];
   __syncthreads();
 #pragma unroll
   for (int i = 0; i < WARP_M / 8 * (warp_n / 8); ++i) {
     const int row = i / (warp_n / 8);
     const float* pair = sums[row / 2][i % (warp_n / 8)] + row % 2 * 2;
-    *reinterpret_cast<float2*>(own + 8 * row * pitch + i % (warp_n / 8) * 8) = {pair[0], pair[1]};
+    *reinterpret_cast<float2*>(own + 8 * row * spilled.pitch + i % (warp_n / 8) * 8) = {pair[0], pair[1]};
   }
   __syncthreads();
-  const int column = threadIdx.x % (TILE_N / 4) * 4;
-  if (first_column + column >= shape.n) return;
-#pragma unroll 4
-  for (int row = threadIdx.x / (TILE_N / 4); row < smaller(tile_m, shape.m - first_row);
-       row += threads / (TILE_N / 4)) {
-    float total[4] = {};
-#pragma unroll
-    for (int part = 0; part < WARPS_K; ++part)
-      add_vector(total, load_vector<4>(tiles + (part * tile_m + row) * pitch + column));
-    Element* to = output + static_cast<i64>(first_row + row) * shape.n + first_column + column;
-    if (shape.wide_output) {
-      store_vector(to, total);
-      continue;
-    }
-#pragma unroll
-    for (int i = 0; i < 4; ++i) {
-      if (first_column + column + i < shape.n) to[i] = from_float<Element>(total[i]);
-    }
-  }
+  spilled.add_up<threads>(output, first_row, first_column);
 }
 
 extern "C" __global__ void __launch_bounds__(threads)
@@ -149,5 +134,5 @@ extern "C" __global__ void __launch_bounds__(threads)
       [&](int stage, int step) {
         multiply_step(sums, shared_address(shared) + stage * stage_bytes, entries + step * step_entries);
       });
-  store_tile(sums, reinterpret_cast<float*>(shared), shape, output, first_row, blockIdx.x * TILE_N);
+  store_tile(sums, shared, {output, shape.m, shape.n, shape.wide_output != 0}, first_row, blockIdx.x * TILE_N);
 }

@@ -1,4 +1,7 @@
 // Weights like those of block-pruned linear layers.
+#include <algorithm>
+#include <cmath>
+
 #include "foretune/hook.hpp"
 #include "kernels/block_sparse/layout.hpp"
 #include "kernels/launch/elements.hpp"
@@ -36,7 +39,7 @@ void block_sparse_layers(Hook& hook) {
   const std::int64_t n =
       draw_round_size(random, 384, std::min(max_weights / density / static_cast<double>(k), 12'000.0), 3, 0.04);
   const double weights = density * static_cast<double>(k * n);
-  const bool is_half = random.chance(0.5);
+  const bool is_half = random.chance(0.75);
   const std::int64_t block_cols = (k + block - 1) / block;
   const double longest = static_cast<double>(block_cols) * density * random.log_uniform(1.1, 4) + 1;
   set_integers(hook, {{"m", draw_round_size(random, 1, std::min(max_products / weights, 8192.0), 2, 0.15)},
@@ -46,7 +49,7 @@ void block_sparse_layers(Hook& hook) {
                       {"row_max", random.chance(0.3) ? std::min<std::int64_t>(std::llround(longest), block_cols) : 0},
                       {"alignment", draw_alignment(random, is_half ? 2 : 4)}});
   hook.set_real("sparsity", std::round(100 - 100 * density) / 100);
-  hook.set_word("dtype", is_half ? "fp16" : "fp32");
+  hook.set_word("dtype", is_half ? draw_half_type(random) : "fp32");
 }
 
 void block_sparse_prepare(Hook& hook) { lay_out_blocks(made_once<TypedBlocks>(hook, blocks_for), hook); }

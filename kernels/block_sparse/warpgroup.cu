@@ -1,30 +1,22 @@
-// The schedule for many rows in fp16 on Hopper, in the frame of kernels/hopper. Twins share the weights.
+// The schedule for many rows in half precision on Hopper, in the frame of kernels/hopper. Twins share the weights.
 //
 // A band of TILE_N outputs is stored whole, zeros included, in those strips of STRIP columns where it has any block.
-// A step gathers 64 columns from such strips. The last step of a band repeats a strip, against zeros.
-#include "kernels/device/divisor.cuh"
-#include "kernels/hopper/consumer.cuh"
-#include "kernels/hopper/plain_output.cuh"
+// A step gathers SLABS slabs of 64 columns from such strips. The last step of a band repeats a strip, against zeros.
+// Weights that would skip little are stored with all their strips and no masks, so that the first copies need not wait
+// for a mask.
+#include "kernels/device/matrix_output.cuh"
+#include "kernels/hopper/jobs.cuh"
+#include "kernels/sparse/tile_walk.cuh"
 
-// A stage holds the weights, as matrices of eight rows by sixteen bytes along the depth, and then the input's strips.
-constexpr int step_strips = 64 / STRIP;
-constexpr int strip_bytes = TILE_M * STRIP * 2;
-constexpr int weight_bytes = TILE_N * 128;
-constexpr int stage_bytes = weight_bytes + TILE_M * 128;
+// A tile takes TILE_ROWS of its TILE_M rows. With 104 of 112, five tiles fit 512 rows closely.
+#define FORETUNE_SUMS_104(d) FORETUNE_SUMS_96(d), FORETUNE_FOUR(d, 48)
+#define FORETUNE_NAMES_104 FORETUNE_NAMES_96 ", %52, %53, %54, %55"
 
-// Tiles of one band are neighbours, so they share its weights in the cache.
-struct Walk {
-  int m, n, count, stages, max_steps, band_words;
-  Divisor parts, tiles_m;
+using Element = DTYPE;
+constexpr int step_strips = 64 * SLABS / STRIP;
 
-  DEVICE TileJob job(int index, const int* band_steps) const {
-    const auto [tile, part] = parts.divide(index);
-    const auto [band, tile_m] = tiles_m.divide(tile);
-    const int steps = __ldg(band_steps + band);
-    const int each = parts.divide(steps + parts.value - 1).quotient;
-    return {part, ((team == twins ? 2 : 1) * tile_m + twin_rank()) * TILE_M, band * TILE_N, part * each,
-            larger(smaller(each, steps - part * each), 0)};
-  }
+struct Shape {
+  int m, n, max_slabs, band_pitch, band_words;
 };
 
 // Goes through the set bits of a band's mask, which has a spare word at its end.
@@ -59,67 +51,111 @@ class Strips {
   int index_ = 0, column_ = 0;
 };
 
-DEVICE void multiply_stage(Consumer& consumer, u32 stage) {
-  const u64 weights = plain_operand_at(stage + consumer.first_own_column() * 128, 1024);
-  const u64 rows = operand_at<STRIP * 2>(stage + weight_bytes);
-  begin_products();
-#pragma unroll
-  for (int i = 0; i < 4 * own_panels; ++i) {
-    const int depth = i / own_panels * 16;
-    const u64 a = weights + (i % own_panels * 8192 + depth * 16) / 16;
-    const u64 b = rows + (depth / STRIP * strip_bytes + depth % STRIP * 2) / 16;
-    WARPGROUP_PRODUCT(TILE_M, fp16, consumer.sums[i % own_panels], a, b, 0, 0);
+// The same for a band that has every strip.
+class AllStrips {
+ public:
+  DEVICE void skip(int count) { next_ += count; }
+  DEVICE int next_column() { return next_++ * STRIP; }
+
+ private:
+  int next_ = 0;
+};
+
+struct Work {
+  // Matrices of eight rows by sixteen bytes, along the depth first.
+  struct Weights {
+    uint4 of_panel[SLABS][panels][8][8][8];
+  };
+
+  struct Stage {
+    Weights weights;
+    Tile<TILE_M, STRIP> input[step_strips];
+  };
+  static_assert(sizeof(Stage) == STAGE_BYTES);
+
+  const TensorMap& input;
+  const int* band_slabs;
+  const u32* masks;
+  const Weights* weights;
+  Element* result;
+  const TileWalk& walk;
+  const Shape& shape;
+
+  DEVICE int count() const { return walk.count; }
+  DEVICE TileJob job(int index) const {
+    TileJob found = walk.job<true>(index, [&](int column) {
+      return ceil_div(SKIPS ? __ldg(band_slabs + column / TILE_N) : shape.max_slabs, SLABS);
+    });
+    if (TILE_ROWS != TILE_M) found.first_row = found.first_row / TILE_M * TILE_ROWS;
+    return found;
   }
-  commit_products();
-}
+  DEVICE bool is_whole() const { return walk.is_whole(); }
+  DEVICE bool is_split_in_cluster() const { return !is_whole(); }
+  DEVICE float first_sum(const TileJob&, int) const { return 0; }
+  DEVICE const u32* mask_of(const TileJob& job) const { return masks + job.first_column / TILE_N * shape.band_words; }
+
+  DEVICE auto strips_of(const TileJob& job) const {
+    if constexpr (SKIPS) {
+      return Strips(mask_of(job), shape.band_words);
+    } else {
+      return AllStrips();
+    }
+  }
+
+  DEVICE void load(const TileJob& job, const Ring& ring, RingPosition& position) const {
+    auto strips = strips_of(job);
+    if (!is_whole()) strips.skip(job.first_step * step_strips);
+    const Weights* from =
+        weights + static_cast<i64>(job.first_column / TILE_N) * (shape.band_pitch / SLABS) + job.first_step;
+#pragma unroll 1
+    for (int step = 0; step < job.steps; ++step, ++from) {
+      const auto [stage, full] = claim<Stage>(ring, position, sizeof(Stage) - (TILE_M - TILE_ROWS) * 128 * SLABS);
+      load_shared_weights(stage.weights, from, full);
+#pragma unroll
+      for (const auto& strip : stage.input) load_box(strip.address(), input, full, strips.next_column(), job.first_row);
+    }
+  }
+
+  DEVICE void multiply(Consumer& consumer, const Stage& stage) const {
+    const u64 own = plain_operand_at(shared_address(stage.weights.of_panel[0][consumer.first_own_column() / 64]), 1024);
+    begin_products();
+#pragma unroll
+    for (int i = 0; i < 4 * SLABS * own_panels; ++i) {
+      const int depth = i / own_panels * 16;
+      const u64 a =
+          own + ((depth / 64 * panels + i % own_panels) * sizeof stage.weights.of_panel[0][0] + depth % 64 * 16) / 16;
+      const u64 b =
+          operand_of<Major::depth>(stage.input[0], depth % STRIP) + depth / STRIP * sizeof stage.input[0] / 16;
+      WARPGROUP_PRODUCT(TILE_ROWS, DTYPE, consumer.sums[i % own_panels], a, b, 0, 0);
+    }
+    commit_products();
+  }
+
+  DEVICE MatrixOutput<Element> output_of(const TileJob& job) const {
+    return {result, TILE_ROWS == TILE_M ? shape.m : smaller(shape.m, job.first_row + TILE_ROWS), shape.n};
+  }
+
+  DEVICE void store(const Consumer& consumer, const TileJob& job) const {
+    consumer.store<Element>(output_of(job), job);
+  }
+
+  DEVICE void store_part(const Consumer& consumer, const TileJob& job) const {
+    consumer.store_part(output_of(job), job, walk.parts.value);
+  }
+};
 
 // With several parts, a block has one job, and they are a cluster.
 extern "C" __global__ void __launch_bounds__(threads, 1)
-    block_sparse_warpgroup(const __grid_constant__ TensorMap input, const int* band_steps, const u32* masks,
-                           const char* weights, fp16* result, const __grid_constant__ Walk walk) {
+    block_sparse_warpgroup(const __grid_constant__ TensorMap input, const int* band_slabs, const u32* masks,
+                           const Work::Weights* weights, Element* result, const __grid_constant__ TileWalk walk,
+                           const __grid_constant__ Shape shape) {
   extern __shared__ __align__(1024) char shared[];
-  const Ring ring{shared, walk.stages, stage_bytes};
   if (warp_index() == 0 && is_elected()) prefetch(input);
-  const bool is_whole = team == turns || team == twins || walk.parts.value == 1;
-  const auto mask_of = [&](const TileJob& job) { return masks + job.first_column / TILE_N * walk.band_words; };
-  TileJob job = walk.job(first_job(), band_steps);
-  if (threadIdx.x < ceil_div(walk.band_words, 8)) prefetch_line(mask_of(job) + 8 * threadIdx.x);
-  const auto advance = [&](int& index) {
-    index += job_stride();
-    if (index < walk.count) job = walk.job(index, band_steps);
-  };
-
-  const auto produce = [&] {
-    RingPosition position;
-    for (int index = first_job(); index < walk.count; advance(index)) {
-      Strips strips(mask_of(job), walk.band_words);
-      if (!is_whole) strips.skip(job.first_step * step_strips);
-      const char* from =
-          weights + (static_cast<i64>(job.first_column / TILE_N) * walk.max_steps + job.first_step) * weight_bytes;
-#pragma unroll 1
-      for (int step = 0; step < job.steps; ++step, from += weight_bytes) {
-        const auto [stage, full] = ring.claim(position, stage_bytes);
-        if (team == twins) {
-          const int half = twin_rank() * weight_bytes / 2;
-          broadcast_bytes(stage + half, from + half, weight_bytes / 2, full, 3);
-        } else {
-          load_bytes(stage, from, weight_bytes, full);
-        }
-#pragma unroll
-        for (int i = 0; i < step_strips; ++i)
-          load_box(stage + weight_bytes + i * strip_bytes, input, full, strips.next_column(), job.first_row);
-      }
-    }
-  };
-  run_roles(ring, !is_whole, produce, [&](Consumer& consumer) {
-    const PlainOutput output{result, walk.m, walk.n};
-    for (int index = first_job(); index < walk.count; advance(index)) {
-      if (!consumer.takes(job)) continue;
-      consumer.start([](int) { return 0.0F; });
-      consumer.multiply(job.steps, index == first_job(), index + job_stride() >= walk.count,
-                        [&](const char* stage) { multiply_stage(consumer, shared_address(stage)); });
-      if (!is_whole) return consumer.store_part(output, job, walk.parts.value);
-      consumer.store<fp16>(output, job);
-    }
-  });
+  const Work work{input, band_slabs, masks, weights, result, walk, shape};
+  if (SKIPS) {  // what the first job's producer will wait for
+    const TileJob first = work.job(first_job());
+    if (threadIdx.x < ceil_div(shape.band_words, 8)) prefetch_line(work.mask_of(first) + 8 * threadIdx.x);
+    if (threadIdx.x == threads - 1) prefetch_line(band_slabs + first.first_column / TILE_N);
+  }
+  run_jobs(work, shared, walk.stages);
 }

@@ -20,6 +20,7 @@ auto problem_of(const Conv1dShape& shape, std::int64_t alignment) {
                                {"taps", shape.taps},
                                {"pad_left", shape.pad_left},
                                {"pad_right", shape.pad_right},
+                               {"dtype", to_string(shape.dtype)},
                                {"alignment", alignment}});
 }
 

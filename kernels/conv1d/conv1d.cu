@@ -22,7 +22,7 @@ struct Span {
   const u16* filter;
   int lead, taps;
   // Its first output, and which of them exist.
-  fp16* outputs;
+  Element* outputs;
   int begin, end;
 
   template <int Count>
@@ -30,7 +30,7 @@ struct Span {
     if (is_inside || (at >= begin && at + Count <= end)) return store_vector(outputs + at, values);
 #pragma unroll
     for (int i = 0; i < Count; ++i) {
-      if (at + i >= begin && at + i < end) outputs[at + i] = from_float<fp16>(values[i]);
+      if (at + i >= begin && at + i < end) outputs[at + i] = from_float<Element>(values[i]);
     }
   }
 };
@@ -68,16 +68,16 @@ DEVICE void convolve_on_tensor_cores(const Span& span) {
 
 // A lane owns eight outputs, and takes the taps eight at a time.
 DEVICE void convolve_plainly(const Span& span) {
-  using Eight = Vector<fp16, 8>;
+  using Eight = Vector<Element, 8>;
   wait_for_samples();
   for (int at = threadIdx.x % 32 * 8; at < span.end; at += 256) {
     float sums[8] = {};
     for (int first = 0; first < span.lead + span.taps; first += 8) {
       const auto chunk = [&](int i) {
-        return load_vector<8>(reinterpret_cast<const fp16*>(span.samples + chunk_place((at + first) / 8 + i)));
+        return load_vector<8>(reinterpret_cast<const Element*>(span.samples + chunk_place((at + first) / 8 + i)));
       };
       const Eight halves[2] = {chunk(0), chunk(1)};
-      const Eight taps = load_vector<8>(reinterpret_cast<const fp16*>(span.filter + first));
+      const Eight taps = load_vector<8>(reinterpret_cast<const Element*>(span.filter + first));
       float window[15];
 #pragma unroll
       for (int i = 0; i < 15; ++i) window[i] = halves[i / 8][i % 8];
@@ -93,7 +93,7 @@ DEVICE void convolve_plainly(const Span& span) {
 }
 
 extern "C" __global__ void __launch_bounds__(256)
-    conv1d(const fp16* input, const u16* filters, fp16* output, const Shape shape) {
+    conv1d(const Element* input, const u16* filters, Element* output, const Shape shape) {
   extern __shared__ __align__(128) char shared[];
   const int lane = threadIdx.x % 32;
   const int job = blockIdx.x * (blockDim.x / 32) + threadIdx.x / 32;

@@ -5,16 +5,16 @@ struct Sizes {
   i64 rows, channels, length, out_length, taps, pad_left;
 };
 
-extern "C" __global__ void conv1d_reference(const fp16* input, const fp16* filters, fp16* output, Sizes z) {
+extern "C" __global__ void conv1d_reference(const DTYPE* input, const DTYPE* filters, DTYPE* output, Sizes z) {
   const i64 index = static_cast<i64>(blockIdx.x) * blockDim.x + threadIdx.x;
   const i64 row = index / z.out_length;
   if (row >= z.rows) return;
   const i64 first = index % z.out_length - z.pad_left;
-  const fp16* filter = filters + row % z.channels * z.taps;
+  const DTYPE* filter = filters + row % z.channels * z.taps;
   float sum = 0;
   for (int tap = 0; tap < z.taps; ++tap) {
     if (first + tap >= 0 && first + tap < z.length)
       sum += to_float(filter[tap]) * to_float(input[row * z.length + first + tap]);
   }
-  output[index] = from_float<fp16>(sum);
+  output[index] = from_float<DTYPE>(sum);
 }

@@ -26,6 +26,7 @@ void conv1d_signals(Hook& hook) {
                                      : 0},
        {"pad_right", padding >= 0.35 && padding < 0.75 ? (taps - 1) / 2 : 0},
        {"alignment", draw_alignment(random, 2)}});
+  hook.set_word("dtype", draw_half_type(random));
 }
 
 }  // namespace foretune

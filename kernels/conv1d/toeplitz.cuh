@@ -6,6 +6,8 @@
 
 #include "kernels/device/mma.cuh"
 
+using Element = DTYPE;
+
 constexpr int filter_margin = 16;
 using Signal = u32[STEPS + 2][2];
 
@@ -25,7 +27,7 @@ struct DenseBand {
   }
 
   DEVICE void multiply(float (&sums)[4], const Signal& signal, int step) const {
-    mma<fp16>(sums, a[step], signal[step][0], signal[step][1]);
+    mma<Element>(sums, a[step], signal[step][0], signal[step][1]);
   }
 };
 
@@ -61,6 +63,6 @@ struct SparseBand {
 #pragma unroll
     for (int i = 0; i < 4; ++i)
       b[i] = __byte_perm(signal[step][i / 2], signal[step + 1][i / 2], i % 2 == 0 ? 0x5410 : 0x7632);
-    mma_sparse<0>(sums, a[step], b, metadata);
+    mma_sparse<0, Element>(sums, a[step], b, metadata);
   }
 };

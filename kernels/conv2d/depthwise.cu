@@ -1,163 +1,154 @@
-// The schedule for groups of GROUP channels and as many filters, which are too small for tensor cores. A thread owns
-// WIDTH channels of a run of RUN pixels in one row, so the pixels under neighbouring windows are loaded once.
-// threadIdx.x goes along the channels, and threadIdx.y over runs.
+// The schedule for groups of one channel, on CUDA cores, in the frame of rows.cuh. A lane owns WIDTH channels of one
+// site. It keeps their weights in registers, and converts each pixel to fp32 once.
 #include "kernels/conv2d/epilogue.cuh"
+#include "kernels/conv2d/rows.cuh"
 #include "kernels/device/dependent_launch.cuh"
 
-constexpr int max_threads = 256;
-constexpr int nowhere = -(1 << 20);
+DEVICE int lane_channel() { return threadIdx.x % site_lanes * WIDTH; }
 
-// Where the run's pixel i finds its tap j, from the run's place in the source.
-__host__ __device__ constexpr int position(int i, int j) {
-  if (direction != backward_data) return i * STRIDE + j * DILATION;
-  const int scaled = i + PAD_REMAINDER - j * DILATION;
-  return scaled % STRIDE == 0 ? scaled / STRIDE : nowhere;
+template <int Count>
+DEVICE void convert(float (&values)[Count][WIDTH], const Column& first) {
+#pragma unroll
+  for (int i = 0; i < Count; ++i) {
+    const auto pixel = load_vector<WIDTH>(&(&first)[i].at[threadIdx.x % 32 / site_lanes][lane_channel()]);
+#pragma unroll
+    for (int o = 0; o < WIDTH; ++o) values[i][o] = pixel[o];
+  }
 }
 
-using Channels = Vector<Element, WIDTH>;
+struct SourceRows {
+  float at[source_step][source_columns][WIDTH];
 
-struct Runs {
-  int count;
-  Divisor per_row, rows;
+  DEVICE explicit SourceRows(const Stage& stage) {
+#pragma unroll
+    for (int row = 0; row < source_step; ++row) convert(at[row], stage.under(row, 0));
+  }
 };
 
-struct Run {
-  int image, row, column;
+// The sums of one row of windows.
+struct RunSums {
+  float at[result_step][WINDOWS * result_step][WIDTH];
 
-  DEVICE Run(const Runs& runs, int index) {
-    const auto [line, in_row] = runs.per_row.divide(index);
-    const auto [in_image, in_line] = runs.rows.divide(line);
-    image = in_image;
-    row = in_line;
-    column = in_row * RUN;
+  DEVICE void add(const SourceRows& rows, const float (&weights)[WIDTH * taps], int live) {
+#pragma unroll
+    for (int tap = 0; tap < STRIDE * FILTER_W; ++tap) {
+      const int part = tap / FILTER_W;
+      const int r = tap_row(live, part);
+      const int s = tap % FILTER_W;
+#pragma unroll
+      for (int each = 0; each < (r < FILTER_H ? WINDOWS * WIDTH : 0); ++each) {
+        const int i = each % WINDOWS;
+        const int o = each / WINDOWS;
+        at[part % result_step][i * result_step + s % result_step][o] +=
+            rows.at[part % source_step][source_column(i, s)][o] * weights[o * taps + r * FILTER_W + s];
+      }
+    }
   }
 
-  // What each of its pixels finds under each tap of the filter's row r. Each place is loaded once.
-  DEVICE void load(Channels (&under)[RUN][FILTER_W], const Shape& shape, const Element* source, int r) const {
-    int y = row * shape.stride_h - shape.pad_h + r * shape.dilation_h;
-    int x = column * STRIDE - shape.pad_w;
-    if (direction == backward_data) {
-      y = row + shape.pad_h - r * shape.dilation_h;
-      y = y % STRIDE == 0 ? y / STRIDE : -1;
-      x = column / STRIDE + shape.pad_w / STRIDE;
-    }
-    const u32 offset = shape.source_offset(image, y, x);
+  template <bool Fused>
+  DEVICE void store(const Epilogue& epilogue, const Sliding& sliding, const Site& site, int row, int channel) {
+    const Shape& shape = epilogue.shape;
 #pragma unroll
-    for (int each = 0; each < RUN * FILTER_W; ++each) {
-      const int at = position(each / FILTER_W, each % FILTER_W);
-      int twin = 0;
+    for (int part = 0; part < result_step; ++part) {
+      const u32 y = site.result_y(shape, row, part);
+      const u32 width = y < sliding.result_h && channel < shape.source_pitch ? sliding.result_w : 0;
+      const u32 line = (site.image * sliding.result_h + y) * sliding.result_w * shape.source_pitch + channel;
 #pragma unroll
-      for (int other = each; other >= 0; --other)
-        twin = position(other / FILTER_W, other % FILTER_W) == at ? other : twin;
-      Channels& value = under[each / FILTER_W][each % FILTER_W];
-      if (twin < each) {
-        value = under[twin / FILTER_W][twin % FILTER_W];
-      } else if (at != nowhere) {
-        value = load_vector_or_zero<WIDTH>(source + (offset + at * shape.source_pitch), shape.in_source(y, x + at));
+      for (int i = 0; i < WINDOWS * result_step; ++i) {
+        const u32 x = site.result_x(shape, i / result_step, i % result_step);
+        if (x < width) epilogue.finish<Fused>(at[part][i], line + x * shape.source_pitch, channel);
       }
     }
   }
 };
 
-// Forward and backward_data. Shared memory holds the block's weights as [tap][member of the group][channel].
-extern "C" __global__ void __launch_bounds__(max_threads)
-    conv2d_depthwise(const Element* source, const Element* weights, Element* result, const Element* bias,
-                     const Element* residual, const Runs runs, const __grid_constant__ Shape shape) {
-  extern __shared__ __align__(16) float staged[];
-  constexpr int taps = FILTER_H * FILTER_W;
-  // The halves of a thread's eight channels lie apart, so that neighbouring threads read neighbouring banks.
-  constexpr int piece = smaller(WIDTH, 4);
-  constexpr int pieces = WIDTH / piece;
-  const int channels = WIDTH * blockDim.x;
-  const int first = blockIdx.y * channels;
-  const int own_weights = smaller(channels, shape.source_pitch - first) * taps * GROUP;
-  for (int i = WIDTH * (threadIdx.y * blockDim.x + threadIdx.x); i < own_weights; i += channels * blockDim.y) {
-    const Channels loaded = load_vector<WIDTH, true>(weights + first * taps * GROUP + i);
+// Forward and backward_data.
+extern "C" __global__ void __launch_bounds__(32 * warps)
+    conv2d_depthwise(const Element* source, const Element* factor, Element* result, const Element* bias,
+                     const Element* residual, const __grid_constant__ Sliding sliding,
+                     const __grid_constant__ Shape shape) {
+  extern __shared__ SlidingMemory memory[];
+  const auto [job, slice] = sliding.slices.divide(blockIdx.x);
+  const int channel = slice * SLICE + lane_channel();
+  copy_weights(*memory, shape, factor, slice * SLICE);
+  const Slide slide(shape, sliding, *memory, source, nullptr, job, slice * SLICE);
+  const auto biases = load_vector_or_zero<WIDTH>(bias + channel, bias != nullptr && channel < shape.source_pitch);
+  wait_for_weights();
+  float weights[WIDTH * taps];
 #pragma unroll
-    for (int j = 0; j < WIDTH; ++j) {
-      const int filter = (i + j) / (taps * GROUP);
-      const int member = direction == forward ? j % GROUP : filter % GROUP;
-      const int channel = direction == forward ? filter : filter - member + j % GROUP;
-      staged[((i + j) / GROUP % taps * GROUP + member) * channels + channel / piece % pieces * (channels / 2) +
-             channel / WIDTH * piece + channel % piece] = loaded[j];
-    }
+  for (int i = 0; i < taps; ++i) {
+    const auto loaded = load_vector<WIDTH>(memory->weights + lane_channel() * taps + i * WIDTH);
+#pragma unroll
+    for (int o = 0; o < WIDTH; ++o) weights[i * WIDTH + o] = loaded[o];
   }
-  __syncthreads();
-  const int channel = first + WIDTH * threadIdx.x;
-  if (channel >= shape.source_pitch) return;
 
-  const int width = direction == forward ? shape.grid_w.value : shape.w;
-  const Epilogue epilogue{shape, result, bias, residual};
-  for (int index = blockIdx.x * blockDim.y + threadIdx.y; index < runs.count; index += gridDim.x * blockDim.y) {
-    const Run run(runs, index);
-    float sums[RUN][WIDTH] = {};
-#pragma unroll(FILTER_H* GROUP <= 3 ? FILTER_H : 1)
-    for (int r = 0; r < FILTER_H; ++r) {
-      Channels under[RUN][FILTER_W];
-      run.load(under, shape, source + channel, r);
+  // A row's sums move down by one place in each step, which costs nothing as part of its first multiply-add.
+  RunSums sums[live_rows + 1] = {};
 #pragma unroll
-      for (int j = 0; j < FILTER_W * GROUP; ++j) {
-        const float* line = staged + (r * FILTER_W * GROUP + j) * channels + piece * threadIdx.x;
-        const Vector<float, piece> halves[2] = {load_vector<piece>(line),
-                                                load_vector<piece>(line + (pieces - 1) * channels / 2)};
+  for (int i = 0; i < sizeof(RunSums) / sizeof(float); ++i) (&sums[live_rows].at[0][0][0])[i] = biases[i % WIDTH];
+  const Epilogue epilogue{shape, result, nullptr, residual};
+  slide.run([&](const Stage& stage, int step) {
+    const SourceRows rows(stage);
 #pragma unroll
-        for (int each = 0; each < RUN * WIDTH; ++each) {
-          const int o = each % WIDTH;
-          if (position(each / WIDTH, j / GROUP) != nowhere)
-            sums[each / WIDTH][o] += under[each / WIDTH][j / GROUP][o - o % GROUP + j % GROUP] * halves[o / 4][o % 4];
+    for (int live = 0; live < live_rows; ++live) {
+      const int row = Band::row_at(step, live);
+      if (!slide.band.has(row)) continue;
+      sums[live] = sums[live + 1];
+      sums[live].add(rows, weights, live);
+      if (live > 0) continue;
+      if (epilogue.is_fused()) {
+        sums[0].store<true>(epilogue, sliding, slide.site, row, channel);
+      } else {
+        sums[0].store<false>(epilogue, sliding, slide.site, row, channel);
+      }
+    }
+  });
+}
+
+// backward_weights. A slice's jobs are dealt out to `parts` blocks.
+extern "C" __global__ void __launch_bounds__(32 * warps)
+    conv2d_depthwise_weights(const Element* input, const Element* gradient, float* partials, const int result_size,
+                             const int parts, const __grid_constant__ Sliding sliding,
+                             const __grid_constant__ Shape shape) {
+  extern __shared__ SlidingMemory memory[];
+  let_next_launch_start();
+  const auto [own_part, slice] = sliding.slices.divide(blockIdx.x);
+  float sums[WIDTH * taps] = {};
+  float above[live_rows][WINDOWS][WIDTH] = {};
+  for (int job = own_part; job < sliding.jobs; job += parts) {
+    const Slide slide(shape, sliding, *memory, input, gradient, job, slice * SLICE);
+    slide.run([&](const Stage& stage, int step) {
+      const SourceRows rows(stage);
+#pragma unroll
+      for (int live = 0; live < live_rows; ++live) {
+        if (!slide.band.has(Band::row_at(step, live))) continue;
+        if (live == live_rows - 1) convert(above[live], stage.above(0));
+#pragma unroll
+        for (int i = 0; i < WINDOWS; ++i) {
+#pragma unroll
+          for (int o = 0; o < WIDTH; ++o) {
+            if (live < live_rows - 1) above[live][i][o] = above[live + 1][i][o];
+#pragma unroll
+            for (int tap = 0; tap < source_step * FILTER_W; ++tap) {
+              const int r = tap_row(live, tap / FILTER_W);
+              const int s = tap % FILTER_W;
+              if (r < FILTER_H)
+                sums[o * taps + r * FILTER_W + s] +=
+                    above[live][i][o] * rows.at[tap / FILTER_W][source_column(i, s)][o];
+            }
+          }
         }
       }
-    }
-    const int offset = ((run.image * runs.rows.value + run.row) * width + run.column) * shape.source_pitch + channel;
-#pragma unroll
-    for (int i = 0; i < RUN; ++i) {
-      if (run.column + i < width) epilogue.finish(sums[i], offset + i * shape.source_pitch, channel);
-    }
-  }
-}
-
-// backward_weights. blockIdx.z is the filter's row, and each blockIdx.x leaves one part in `partials`.
-extern "C" __global__ void __launch_bounds__(max_threads)
-    conv2d_depthwise_weights(const Element* input, const Element* gradient, float* partials, const int result_size,
-                             const Runs runs, const __grid_constant__ Shape shape) {
-  __shared__ Vector<float, WIDTH> others[max_threads];
-  let_next_launch_start();
-  const int first = blockIdx.y * WIDTH * blockDim.x;
-  const int channel = first + WIDTH * threadIdx.x;
-  float sums[FILTER_W * GROUP][WIDTH] = {};
-  for (int index = blockIdx.x * blockDim.y + threadIdx.y; index < runs.count && channel < shape.k;
-       index += gridDim.x * blockDim.y) {
-    const Run run(runs, index);
-    Channels under[RUN][FILTER_W];
-    run.load(under, shape, input + channel, blockIdx.z);
-    const u32 pixel = (run.image * runs.rows.value + run.row) * shape.grid_w.value + run.column;
-    Channels above[RUN];
-#pragma unroll
-    for (int i = 0; i < RUN; ++i)
-      above[i] =
-          load_vector_or_zero<WIDTH>(gradient + ((pixel + i) * shape.k + channel), run.column + i < shape.grid_w.value);
-#pragma unroll
-    for (int i = 0; i < RUN; ++i) {
-      if (run.column + i >= shape.grid_w.value) break;
-#pragma unroll
-      for (int each = 0; each < FILTER_W * GROUP * WIDTH; ++each) {
-        const int j = each / WIDTH;
-        const int o = each % WIDTH;
-        sums[j][o] += above[i][o] * under[i][j / GROUP][o - o % GROUP + j % GROUP];
-      }
-    }
+    });
   }
 
-  partials += static_cast<i64>(blockIdx.x) * result_size + blockIdx.z * FILTER_W * GROUP;
-  const int thread = threadIdx.y * blockDim.x + threadIdx.x;
+  __syncthreads();
+  auto& gradients = *reinterpret_cast<SliceGradients*>(memory);
 #pragma unroll
-  for (int j = 0; j < FILTER_W * GROUP; ++j) {
-    __syncthreads();
-    others[thread] = Vector<float, WIDTH>::from(sums[j]);
-    __syncthreads();
-    if (thread >= WIDTH * blockDim.x || first + thread >= shape.k) continue;
-    float total = 0;
-    for (int y = 0; y < blockDim.y; ++y) total += others[y * blockDim.x + thread / WIDTH].at[thread % WIDTH];
-    partials[(first + thread) * FILTER_H * FILTER_W * GROUP + j] = total;
+  for (int i = 0; i < WIDTH * taps; ++i) {
+#pragma unroll
+    for (int distance = site_lanes; distance < 32; distance *= 2) sums[i] += __shfl_xor_sync(~0U, sums[i], distance);
+    if (threadIdx.x % 32 < site_lanes) gradients.at[threadIdx.x / 32][lane_channel() * taps + i] = sums[i];
   }
+  gradients.add_up(partials + static_cast<i64>(own_part) * result_size, shape, slice * SLICE);
 }

@@ -1,15 +1,13 @@
 #pragma once
 
 #include "kernels/conv2d/shape.cuh"
+#include "kernels/device/activation.cuh"
 #include "kernels/device/vectors.cuh"
 
-// Unlike fmaxf, keeps a NaN.
-DEVICE float rectified(float x) {
-  asm("max.NaN.f32 %0, %0, 0f00000000;" : "+f"(x));
-  return x;
-}
+constexpr Activation activation = Activation::ACTIVATION;
+constexpr bool has_epilogue = direction != backward_weights;
 
-// Adds bias and residual, applies ReLU, and stores. With `partials`, it stores plain sums there instead.
+// Adds bias and residual, applies the activation, and stores. With `partials`, it stores plain sums there instead.
 struct Epilogue {
   const Shape& shape;
   Element* result;
@@ -24,7 +22,11 @@ struct Epilogue {
   DEVICE int row_offset(int row) const {
     if (row >= shape.rows) return -1;
     if (direction == backward_weights) return (group * shape.rows + row) * shape.result_pitch;
-    if (direction == backward_data && shape.stride_h * shape.stride_w > 1) {
+    if (STEP_TAPS > 1) {
+      const auto [line, x] = shape.grid_w.divide(row);
+      if (x >= shape.line_results) return -1;
+      row = line * shape.line_results + x;
+    } else if (has_phases) {
       const auto [image, i, j] = shape.window(row);
       const int y = i * shape.stride_h + phase_y;
       const int x = j * shape.stride_w + phase_x;
@@ -35,20 +37,26 @@ struct Epilogue {
   }
 
   DEVICE bool is_fused() const {
-    return direction == forward && (bias != nullptr || residual != nullptr || shape.relu);
+    return has_epilogue && (activation != Activation::none || bias != nullptr || residual != nullptr || shape.relu);
+  }
+
+  template <int Count>
+  DEVICE void activate(float (&values)[Count]) const {
+#pragma unroll
+    for (float& value : values) value = activated<activation>(value);
+    if (activation != Activation::none || !shape.relu) return;
+#pragma unroll
+    for (float& value : values) value = rectified(value);
   }
 
   // A caller that has asked `is_fused` once for many stores can rule it out here.
   template <bool MayFuse = true, int Count>
   DEVICE void finish(float (&values)[Count], int offset, int channel) const {
     if (partials != nullptr) return store_vector(partials + offset, values);
-    if constexpr (direction == forward && MayFuse) {
+    if constexpr (has_epilogue && MayFuse) {
       if (bias != nullptr) add_vector(values, load_vector<Count>(bias + channel));
       if (residual != nullptr) add_vector(values, load_vector<Count>(residual + offset));
-      if (shape.relu) {
-#pragma unroll
-        for (float& value : values) value = rectified(value);
-      }
+      activate(values);
     }
     store_vector(result + offset, values);
   }
@@ -63,12 +71,21 @@ struct Epilogue {
   template <int Count>
   DEVICE void store(float (&values)[Count], int row, int column) const {
     if (shape.wide_output) return store_wide(values, row, column);
+    if (shape.result_vector == 4) return store_in_pieces<4>(values, row, column);
+    if (shape.result_vector == 2) return store_in_pieces<2>(values, row, column);
+    store_in_pieces<1>(values, row, column);
+  }
+
+  template <int Size, int Count>
+  DEVICE void store_in_pieces(const float (&values)[Count], int row, int column) const {
     const int offset = row_offset(row);
 #pragma unroll
-    for (int i = 0; i < Count; ++i) {
-      float value[1] = {values[i]};
+    for (int i = 0; i < Count; i += Size) {
+      float piece[Size];
+#pragma unroll
+      for (int j = 0; j < Size; ++j) piece[j] = values[i + j];
       if (offset >= 0 && column + i < shape.columns)
-        finish(value, offset + column + i, group * shape.columns + column + i);
+        finish(piece, offset + column + i, group * shape.columns + column + i);
     }
   }
 };

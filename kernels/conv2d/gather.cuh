@@ -3,11 +3,18 @@
 #pragma once
 
 #include "kernels/conv2d/shape.cuh"
+#include "kernels/device/tile.cuh"
 #include "kernels/device/tile_copy.cuh"
 
 constexpr int threads = WARPS * 32;
-constexpr int column_operand_offset = TILE_M * TILE_K * 2;
-constexpr int stage_bytes = (TILE_M + TILE_N) * TILE_K * 2;
+constexpr Major row_order = direction == backward_weights ? Major::side : Major::depth;
+constexpr Major column_order = direction == forward ? Major::depth : Major::side;
+
+struct Stage {
+  OperandTile<row_order, TILE_M, TILE_K> rows;
+  OperandTile<column_order, TILE_N, TILE_K> columns;
+};
+static_assert(sizeof(Stage) == STAGE_BYTES);
 
 // Forward, filters are shuffled within each 32, so that the sums which a lane holds are those of eight neighbours.
 DEVICE int shuffled_filter(int row) { return (row & ~30) | (row & 6) << 2 | (row & 24) >> 2; }
@@ -60,15 +67,15 @@ class WindowGather : Operands {
     }
   }
 
-  DEVICE void load(u32 stage, int step) const {
-    const auto weights = copy_weights(stage + column_operand_offset, step);
+  DEVICE void load(const Stage& stage, int step) const {
+    const auto weights = copy_weights(stage.columns.address(), step);
     const int position = step * TILE_K + Windows::column();
     const auto [tap, channel] = shape.source_channels.divide(position);
     const auto [r, s] = phase.tap(shape, tap);
     const int down = phase.down.in_window(r);
     const int across = phase.across.in_window(s);
     const u32 offset = shape.source_offset(0, down, across) + channel;
-    const Windows windows(stage, [&](int i) {
+    const Windows windows(stage.rows.address(), [&](int i) {
       return CopySource{source + (corner_[i] + offset),
                         position < depth_ && shape.in_source(top_[i] + down, left_[i] + across)};
     });
@@ -96,14 +103,14 @@ class PixelGather : Operands {
     channel_ = group * shape.source_channels.value + channel;
   }
 
-  DEVICE void load(u32 stage, int step) const {
+  DEVICE void load(const Stage& stage, int step) const {
     const int filter = first_row + Gradients::column();
-    const Gradients gradients(stage, [&](int i) {
+    const Gradients gradients(stage.rows.address(), [&](int i) {
       const u32 pixel = step * TILE_K + Gradients::row(i);
       return CopySource{factor + (pixel * shape.k + group * shape.rows + filter),
                         pixel < shape.depth && filter < shape.rows};
     });
-    const Windows windows(stage + column_operand_offset, [&](int i) {
+    const Windows windows(stage.columns.address(), [&](int i) {
       const int pixel = step * TILE_K + Windows::row(i);
       const auto [image, top, left] = shape.window(pixel);
       return CopySource{source + (shape.source_offset(image, top + down_, left + across_) + channel_),

@@ -95,18 +95,24 @@ class Graph {
     const auto i = [&](const char* name) { return in_.integer(name); };
     const Sizes output_sizes = {i("n"), i("k"), i("out_h"), i("out_w")};
     const Sizes input_sizes = {i("n"), i("c"), i("h"), i("w")};
-    const Sizes weight_sizes = {i("k"), i("group_channels"), i("r"), i("s")};
+    const Sizes weight_sizes = {i("k"), i("c") / i("groups"), i("r"), i("s")};
     const Sizes result_sizes = i("for_data") != 0 ? input_sizes : i("for_weights") != 0 ? weight_sizes : output_sizes;
-    int steps_left = static_cast<int>(i("bias") + i("residual") + i("relu"));
+    const std::string activation(i("relu") != 0 ? "relu" : in_.word("activation"));
+    int steps_left = static_cast<int>(i("bias") + i("residual")) + (activation != "none" ? 1 : 0);
     const auto next_result = [&] { return tensor(result_sizes, steps_left-- == 0 ? "result" : nullptr); };
     Backend result = next_result();
     convolve(tensor(i("for_data") != 0 ? output_sizes : input_sizes, "source"),
              tensor(i("for_weights") != 0 ? output_sizes : weight_sizes, "factor"), result);
     if (i("residual") != 0)
-      result = pointwise(CUDNN_POINTWISE_ADD, {result, tensor(output_sizes, "residuals")}, next_result());
+      result = pointwise(CUDNN_POINTWISE_ADD, {result, tensor(result_sizes, "residuals")}, next_result());
     if (i("bias") != 0)
-      result = pointwise(CUDNN_POINTWISE_ADD, {result, tensor({1, i("k"), 1, 1}, "biases")}, next_result());
-    if (i("relu") != 0) pointwise(CUDNN_POINTWISE_RELU_FWD, {result}, next_result());
+      result = pointwise(CUDNN_POINTWISE_ADD, {result, tensor({1, result_sizes[1], 1, 1}, "biases")}, next_result());
+    if (activation != "none") {
+      const cudnnPointwiseMode_t mode = activation == "silu"   ? CUDNN_POINTWISE_SWISH_FWD
+                                        : activation == "gelu" ? CUDNN_POINTWISE_GELU_FWD
+                                                               : CUDNN_POINTWISE_RELU_FWD;
+      pointwise(mode, {result}, next_result(), activation == "relu6");
+    }
     graph_.set(CUDNN_ATTR_OPERATIONGRAPH_HANDLE, CUDNN_TYPE_HANDLE, handle(in_.stream))
         .link(CUDNN_ATTR_OPERATIONGRAPH_OPS, operations_)
         .finish();
@@ -196,11 +202,13 @@ class Graph {
                               .finish());
   }
 
-  Backend pointwise(cudnnPointwiseMode_t mode, const std::vector<Backend>& operands, const Backend& output) {
-    const Backend function = Backend(CUDNN_BACKEND_POINTWISE_DESCRIPTOR)
-                                 .set(CUDNN_ATTR_POINTWISE_MODE, CUDNN_TYPE_POINTWISE_MODE, mode)
-                                 .set(CUDNN_ATTR_POINTWISE_MATH_PREC, CUDNN_TYPE_DATA_TYPE, CUDNN_DATA_FLOAT)
-                                 .finish();
+  Backend pointwise(cudnnPointwiseMode_t mode, const std::vector<Backend>& operands, const Backend& output,
+                    bool caps_at_six = false) {
+    Backend function(CUDNN_BACKEND_POINTWISE_DESCRIPTOR);
+    function.set(CUDNN_ATTR_POINTWISE_MODE, CUDNN_TYPE_POINTWISE_MODE, mode)
+        .set(CUDNN_ATTR_POINTWISE_MATH_PREC, CUDNN_TYPE_DATA_TYPE, CUDNN_DATA_FLOAT);
+    if (caps_at_six) function.set(CUDNN_ATTR_POINTWISE_RELU_UPPER_CLIP, CUDNN_TYPE_DOUBLE, 6.0);
+    function.finish();
     Backend operation(CUDNN_BACKEND_OPERATION_POINTWISE_DESCRIPTOR);
     operation.link(CUDNN_ATTR_OPERATION_POINTWISE_PW_DESCRIPTOR, {function})
         .link(CUDNN_ATTR_OPERATION_POINTWISE_XDESC, {operands.front()});
@@ -240,5 +248,23 @@ Peers conv2d_peers(const PeerInputs& inputs) {
 }
 
 const bool has_conv2d_peers = register_peers("conv2d", conv2d_peers);
+
+// PyTorch gives cuDNN the bare convolution, and applies the epilogue in passes of its own.
+Peers bare_conv2d_peers(const PeerInputs& inputs) {
+  const Spec& spec = inputs.evaluator.spec();
+  Record fields;
+  for (const ProblemField& field : spec.fields) {
+    if (field.name != "bias" && field.name != "residual" && field.name != "relu" && field.name != "activation")
+      fields.push_back({field.name, inputs.evaluator.value(field.node)});
+  }
+  Evaluator bare = inputs.evaluator;
+  bare.set_problem(bind_problem(spec, fields));
+  return conv2d_peers({bare, inputs.buffer, inputs.stream, inputs.has_model, inputs.operand});
+}
+
+extern "C" [[gnu::visibility("default")]] const Vendor* foretune_vendor_of_conv2d() {
+  static constexpr Vendor cudnn{"cuDNN", bare_conv2d_peers};
+  return &cudnn;
+}
 
 }  // namespace foretune

@@ -5,6 +5,7 @@
 #include "kernels/conv2d/gather.cuh"
 #include "kernels/device/cluster.cuh"
 #include "kernels/device/dependent_launch.cuh"
+#include "kernels/device/warp_sums.cuh"
 
 constexpr int warps_n = TILE_N / WARP_N;
 constexpr int tile_warps = TILE_M / WARP_M * warps_n;
@@ -24,47 +25,14 @@ DEVICE Position position_of(int tile_warp, int piece) {
           tile_warp % warps_n * WARP_N + piece % (WARP_N / 32) * 32 + lane % 4 * 8};
 }
 
-struct WarpSums {
-  float sums[WARP_M / 16][WARP_N / 8][4] = {};
-
-  DEVICE void multiply(u32 stage) {
-    const int lane = threadIdx.x % 32;
+struct OwnSums : WarpSums<Element, WARP_M, WARP_N> {
+  DEVICE void add(const Stage& stage) {
     const int warp = threadIdx.x / 32;
-    const int row = warp % tile_warps / warps_n * WARP_M;
-    const int column = warp % warps_n * WARP_N;
-    // A lane gives the address of one of sixteen lines. Either that line's second half comes next, or the next eight.
-    const int interleaved_line = lane / 16 * 8 + lane % 8;
 #pragma unroll
     for (int slice = 0; slice < TILE_K / 16; slice += depth_warps) {
-      const int depth = 16 * (slice + (depth_warps > 1 ? warp / tile_warps : 0));
-      u32 a[WARP_M / 16][4];
-      u32 b[WARP_N / 16][4];
-#pragma unroll
-      for (int m = 0; m < WARP_M / 16; ++m) {
-        if constexpr (direction == backward_weights) {
-          load_matrices<true>(a[m], stage + swizzled<TILE_M * 2>(interleaved_line, row / 8 + 2 * m + lane / 8 % 2) +
-                                        depth * TILE_M * 2);
-        } else {
-          load_matrices(a[m], stage + swizzled<TILE_K * 2>(row + lane % 16, depth / 8 + lane / 16) + m * 32 * TILE_K);
-        }
-      }
-#pragma unroll
-      for (int n = 0; n < WARP_N / 16; ++n) {
-        const u32 tile = stage + column_operand_offset;
-        if constexpr (direction == forward) {
-          load_matrices(
-              b[n], tile + swizzled<TILE_K * 2>(column + interleaved_line, depth / 8 + lane / 8 % 2) + n * 32 * TILE_K);
-        } else {
-          load_matrices<true>(
-              b[n], tile + swizzled<TILE_N * 2>(lane % 16, column / 8 + 2 * n + lane / 16) + depth * TILE_N * 2);
-        }
-      }
-#pragma unroll
-      for (int m = 0; m < WARP_M / 16; ++m) {
-#pragma unroll
-        for (int n = 0; n < WARP_N / 8; ++n)
-          mma<Element>(sums[m][n], a[m], b[n / 2][n % 2 * 2], b[n / 2][n % 2 * 2 + 1]);
-      }
+      multiply<row_order, column_order>(stage.rows, stage.columns, warp % tile_warps / warps_n * WARP_M,
+                                        warp % warps_n * WARP_N,
+                                        16 * (slice + (depth_warps > 1 ? warp / tile_warps : 0)));
     }
   }
 
@@ -123,14 +91,15 @@ extern "C" __global__ void __launch_bounds__(threads)
                      const __grid_constant__ Shape shape) {
   extern __shared__ __align__(128) float4 shared[];
   if (partials != nullptr) let_next_launch_start();
-  const auto [tile, part] = tiling.parts.divide(blockIdx.x);
-  const auto [tile_m, tile_n] = tiling.tiles_n.divide(tile);
-  const int group = blockIdx.y;
-  const Phase phase(shape, blockIdx.z);
+  const auto [part, tile_m, tile_n, plane] = tiling.place(blockIdx.x);
+  const int phases = has_phases ? shape.stride_h * shape.stride_w : 1;
+  const int group = plane / phases;
+  const Phase phase(shape, plane % phases);
   const auto [first_step, steps] = tiling.share(ceil_div(phase.depth(shape), TILE_K), part);
 
   const auto gather = gather_for({shape, phase, source, factor, tile_m * TILE_M, tile_n * TILE_N, group});
-  WarpSums sums;
+  const auto* stages = reinterpret_cast<const Stage*>(shared);
+  OwnSums sums;
   // This is `run_pipeline`, written out: through its lambdas, small tiles take up to twelve more registers.
 #pragma unroll 1
   for (int step = 1 - STAGES, stage = 0; step < steps; ++step) {
@@ -138,11 +107,10 @@ extern "C" __global__ void __launch_bounds__(threads)
       wait_for_copies<STAGES - 2>();
       __syncthreads();
     }
-    if (step + STAGES - 1 < steps)
-      gather.load(shared_address(shared) + stage * stage_bytes, first_step + step + STAGES - 1);
+    if (step + STAGES - 1 < steps) gather.load(stages[stage], first_step + step + STAGES - 1);
     commit_copies();
     stage = stage + 1 == STAGES ? 0 : stage + 1;
-    if (step >= 0) sums.multiply(shared_address(shared) + stage * stage_bytes);
+    if (step >= 0) sums.add(stages[stage]);
   }
 
   if (partials != nullptr) partials += static_cast<i64>(part) * result_size;

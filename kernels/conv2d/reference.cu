@@ -6,6 +6,19 @@ struct Sizes {
   i64 pad_h, pad_w, stride_h, stride_w, dilation_h, dilation_w, groups, relu;
 };
 
+enum class Activation { none, relu6, silu, gelu };
+
+DEVICE DTYPE finished(float sum, const DTYPE* bias, i64 channel, const DTYPE* residual, i64 index, const Sizes& z) {
+  constexpr Activation activation = Activation::ACTIVATION;
+  if (bias != nullptr) sum += to_float(bias[channel]);
+  if (residual != nullptr) sum += to_float(residual[index]);
+  if (z.relu || activation == Activation::relu6) sum = sum < 0 ? 0 : sum;
+  if (activation == Activation::relu6) sum = sum > 6 ? 6 : sum;
+  if (activation == Activation::silu) sum /= 1 + expf(-sum);
+  if (activation == Activation::gelu) sum *= normcdff(sum);
+  return from_float<DTYPE>(sum);
+}
+
 extern "C" __global__ void conv2d_reference(const DTYPE* input, const DTYPE* weights, DTYPE* output, const DTYPE* bias,
                                             const DTYPE* residual, Sizes z) {
   // With many channels, several lanes share one output, so that their loads are neighbours.
@@ -30,13 +43,11 @@ extern "C" __global__ void conv2d_reference(const DTYPE* input, const DTYPE* wei
     }
   }
   for (int distance = blockDim.x / 2; distance > 0; distance /= 2) sum += __shfl_xor_sync(~0U, sum, distance);
-  if (threadIdx.x != 0) return;
-  if (bias != nullptr) sum += to_float(bias[filter]);
-  if (residual != nullptr) sum += to_float(residual[index]);
-  output[index] = from_float<DTYPE>(z.relu && sum < 0 ? 0 : sum);
+  if (threadIdx.x == 0) output[index] = finished(sum, bias, filter, residual, index, z);
 }
 
-extern "C" __global__ void conv2d_data_reference(const DTYPE* above, const DTYPE* weights, DTYPE* gradient, Sizes z) {
+extern "C" __global__ void conv2d_data_reference(const DTYPE* above, const DTYPE* weights, DTYPE* gradient,
+                                                 const DTYPE* bias, const DTYPE* residual, Sizes z) {
   const i64 index = static_cast<i64>(blockIdx.x) * blockDim.x + threadIdx.x;
   if (index >= z.n * z.h * z.w * z.c) return;
   const i64 channels = z.c / z.groups;
@@ -59,7 +70,7 @@ extern "C" __global__ void conv2d_data_reference(const DTYPE* above, const DTYPE
       for (int k = 0; k < filters; ++k) sum += to_float(pixel[k]) * to_float(tap[k * z.r * z.s * channels]);
     }
   }
-  gradient[index] = from_float<DTYPE>(sum);
+  gradient[index] = finished(sum, bias, index % z.c, residual, index, z);
 }
 
 // The threads of a column share one weight's rows of the output.

@@ -1,5 +1,6 @@
-#include "foretune/csr_spmm.hpp"
+#include <array>
 
+#include "foretune/csr_spmm.hpp"
 #include "kernels/csr_spmm/layout.hpp"
 #include "kernels/launch/alignment.hpp"
 #include "kernels/prepared_operand.hpp"
@@ -17,11 +18,13 @@ Record describe_structure(const SparseMatrix& matrix) {
           {"row_max", lengths.max}};
 }
 
-CsrMatrix::CsrMatrix(const SparseMatrix& matrix, DataType dtype, BatchRange widths) {
+CsrMatrix::CsrMatrix(const SparseMatrix& matrix, DataType dtype, BatchRange widths, WeightSide side) {
   Record fields = describe_structure(matrix);
   fields.push_back({"dtype", std::string(to_string(dtype))});
+  // Only where it is not the default, since a model that was trained without this field refuses it.
+  if (side == WeightSide::right) fields.push_back({"side", std::string("right")});
   operand_ = std::make_shared<PreparedOperand>("csr_spmm", std::move(fields), widths,
-                                               [&](Hook& hook) { lay_out_tasks(matrix, hook); });
+                                               [&](Hook& hook) { lay_out_matrix(matrix, hook); });
 }
 
 std::int64_t CsrMatrix::rows() const { return operand_->integer("rows"); }

@@ -1,4 +1,8 @@
 // Matrices to measure with: a user's file, or made-up ones like pruned layers and graphs.
+
+#include <algorithm>
+#include <cmath>
+
 #include "foretune/csr_spmm.hpp"
 #include "foretune/error.hpp"
 #include "foretune/hook.hpp"
@@ -38,13 +42,38 @@ SparseMatrix matrix_for(const Hook& hook) {
   return matrix;
 }
 
-}  // namespace
+void set_structure(Hook& hook, const RowLengths& lengths, std::int64_t cols) {
+  set_integers(hook, {{"rows", lengths.rows}, {"cols", cols}, {"nnz", lengths.total}, {"row_max", lengths.max}});
+  hook.set_real("row_deviation", lengths.deviation);
+}
 
-void csr_spmm_matrices(Hook& hook) {
+RowLengths draw_lengths(std::int64_t rows, std::int64_t cols, double mean, double variation, Random& random) {
+  const RowLengths wanted{rows, std::llround(mean * static_cast<double>(rows)),
+                          std::hypot(std::sqrt(mean), variation * mean), cols};
+  return row_lengths(random_offsets(wanted, false, random));
+}
+
+// A pruned language model's, mostly with few tokens.
+void draw_large_layer(Hook& hook, Random& random) {
+  constexpr double max_entries = 1.6e7;
+  const std::int64_t width = draw_round_size(random, 768, 7000, 3, 0.02);
+  const std::int64_t other =
+      (std::llround(static_cast<double>(width) * random.pick({0.25, 1.0, 1.0, 1.5, 2.7, 3.5, 4.0})) + 63) / 64 * 64;
+  const auto [rows, cols] = random.chance(0.6) ? std::pair(other, width) : std::pair(width, other);
+  const double mean =
+      std::min(static_cast<double>(cols) * random.log_uniform(0.03, 0.6), max_entries / static_cast<double>(rows));
+  set_structure(hook, draw_lengths(rows, cols, mean, random.chance(0.6) ? 0 : random.log_uniform(0.05, 0.4), random),
+                cols);
+  set_integers(hook, {{"n", draw_round_size(random, 1, random.pick({32, 64, 1024}), 2, 0.15)},
+                      {"alignment", draw_alignment(random, 2)}});
+  hook.set_word("dtype", draw_half_type(random));
+  hook.set_word("side", random.chance(0.5) ? "left" : "right");
+}
+
+void draw_small_layer_or_graph(Hook& hook, Random& random) {
   constexpr double max_entries = 4e6;
   constexpr double max_products = 5e9;
-  constexpr double max_elements = 4e7;
-  Random random(hook.seed());
+  constexpr double most_elements = 4e7;
   const bool is_graph = random.chance(0.25);
   const std::int64_t rows =
       is_graph ? draw_size(random, 1000, 200'000) : draw_round_size(random, 64, random.pick({2048, 12'000}), 2);
@@ -55,20 +84,23 @@ void csr_spmm_matrices(Hook& hook) {
   const double variation = is_graph             ? random.log_uniform(0.3, 4)
                            : random.chance(0.4) ? 0
                                                 : random.log_uniform(0.1, 1.6);
-  const RowLengths wanted{rows, std::llround(mean * static_cast<double>(rows)),
-                          std::hypot(std::sqrt(mean), variation * mean), cols};
-  const RowLengths lengths = row_lengths(random_offsets(wanted, false, random));
+  const RowLengths lengths = draw_lengths(rows, cols, mean, variation, random);
   const double widest = std::min(
-      {max_products / static_cast<double>(lengths.total), max_elements / static_cast<double>(rows + cols), 8192.0});
+      {max_products / static_cast<double>(lengths.total), most_elements / static_cast<double>(rows + cols), 8192.0});
   const bool is_half = random.chance(0.5);
+  set_structure(hook, lengths, cols);
   set_integers(hook, {{"n", draw_round_size(random, random.chance(0.25) ? 1 : 24, widest, 6, 0.2)},
-                      {"rows", rows},
-                      {"cols", cols},
-                      {"nnz", lengths.total},
-                      {"row_max", lengths.max},
                       {"alignment", draw_alignment(random, is_half ? 2 : 4)}});
-  hook.set_real("row_deviation", lengths.deviation);
-  hook.set_word("dtype", is_half ? "fp16" : "fp32");
+  hook.set_word("dtype", is_half ? draw_half_type(random) : "fp32");
+}
+
+}  // namespace
+
+void csr_spmm_matrices(Hook& hook) {
+  // A draw of its own, so that the other problems stay the ones that earlier releases measured.
+  const bool is_large = Random(~hook.seed()).chance(0.1);
+  Random random(hook.seed());
+  (is_large ? draw_large_layer : draw_small_layer_or_graph)(hook, random);
 }
 
 void csr_spmm_describe(Hook& hook) {
@@ -87,7 +119,7 @@ void csr_spmm_prepare(Hook& hook) {
   std::ranges::copy(matrix.offsets, hook.buffer<std::int32_t>("offsets").begin());
   std::ranges::copy(matrix.columns, hook.buffer<std::int32_t>("columns").begin());
   store_elements(element_type_named(hook.word("dtype")), matrix.values, hook.bytes("values").data());
-  lay_out_tasks(matrix, hook);
+  lay_out_matrix(matrix, hook);
 }
 
 }  // namespace foretune

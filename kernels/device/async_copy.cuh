@@ -14,6 +14,17 @@ DEVICE void copy_async(u32 to, const void* from, bool valid = true) {
   }
 }
 
+// The same for 1 to 8 numbers of 16 bits. A single one is too small for an asynchronous copy, and is copied at once.
+template <int Count>
+DEVICE void copy_numbers(u32 to, const void* from, bool valid) {
+  if constexpr (Count == 1) {
+    const u16 number = valid ? __ldg(static_cast<const u16*>(from)) : 0;
+    asm volatile("st.shared.b16 [%0], %1;" ::"r"(to), "h"(number) : "memory");
+  } else {
+    copy_async<2 * Count>(to, from, valid);
+  }
+}
+
 DEVICE void commit_copies() { asm volatile("cp.async.commit_group;" ::: "memory"); }
 
 // Waits until at most `Pending` of this thread's groups are unfinished.

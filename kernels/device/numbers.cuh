@@ -51,6 +51,29 @@ DEVICE u32 pack(float low, float high) {
 }
 
 template <typename T>
+DEVICE u32 add_pairs(u32 a, u32 b) {
+  require_half<T>();
+  if constexpr (is_same<T, fp16>) {
+    asm("add.rn.f16x2 %0, %0, %1;" : "+r"(a) : "r"(b));
+  } else {
+    asm("add.rn.bf16x2 %0, %0, %1;" : "+r"(a) : "r"(b));
+  }
+  return a;
+}
+
+// It keeps a NaN.
+template <typename T>
+DEVICE u32 max_of_pairs(u32 a, u32 b) {
+  require_half<T>();
+  if constexpr (is_same<T, fp16>) {
+    asm("max.NaN.f16x2 %0, %0, %1;" : "+r"(a) : "r"(b));
+  } else {
+    asm("max.NaN.bf16x2 %0, %0, %1;" : "+r"(a) : "r"(b));
+  }
+  return a;
+}
+
+template <typename T>
 DEVICE float2 unpack(u32 pair) {
   return {to_float(T{static_cast<u16>(pair)}), to_float(T{static_cast<u16>(pair >> 16)})};
 }

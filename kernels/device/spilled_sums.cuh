@@ -18,26 +18,28 @@ struct alignas(16) SpilledSums {
   DEVICE void add_up(const Output& output, int first_row, int first_column, int blocks = 1, int rank = 0) {
     constexpr int rows_per_pass = Threads / (Columns / 4);
     static_assert(Threads % (Columns / 4) == 0);
+    constexpr int batch = smaller(ceil_div(Rows, rows_per_pass), larger(4 / Parts, 1));
     const int column = threadIdx.x % (Columns / 4) * 4;
     const int each = ceil_div(Rows, blocks);
     const int first = blocks > 1 ? rank * each : 0;
     const int end = smaller(first + each, Rows);
     // Another block's memory is slow to answer, so several rows are asked for at once.
 #pragma unroll 1
-    for (int row = first + threadIdx.x / (Columns / 4); row < end; row += 4 * rows_per_pass) {
-      float totals[4][4] = {};
+    for (int row = first + threadIdx.x / (Columns / 4); row < end; row += batch * rows_per_pass) {
+      float totals[batch][4] = {};
 #pragma unroll 4
       for (int block = 0; block < blocks; ++block) {
         float* tile = at[0][0];
         const float* from = (blocks > 1 ? in_block(tile, block) : tile) + row * pitch + column;
 #pragma unroll
-        for (int i = 0; i < 4 * Parts; ++i) {
-          if (row + i % 4 * rows_per_pass < end)
-            add_vector(totals[i % 4], load_vector<4>(from + (i / 4 * Rows + i % 4 * rows_per_pass) * pitch));
+        for (int i = 0; i < batch * Parts; ++i) {
+          if (row + i % batch * rows_per_pass < end)
+            add_vector(totals[i % batch],
+                       load_vector<4>(from + (i / batch * Rows + i % batch * rows_per_pass) * pitch));
         }
       }
 #pragma unroll
-      for (int i = 0; i < 4; ++i) {
+      for (int i = 0; i < batch; ++i) {
         if (row + i * rows_per_pass < end)
           output.store_wide(totals[i], first_row + row + i * rows_per_pass, first_column + column);
       }

@@ -21,7 +21,7 @@ void few_hot_batches(Hook& hook) {
                       {"width", width},
                       {"weighted", random.chance(0.85)},
                       {"alignment", draw_alignment(random, is_half ? 2 : 4)}});
-  hook.set_word("dtype", is_half ? "fp16" : "fp32");
+  hook.set_word("dtype", is_half ? draw_half_type(random) : "fp32");
   hook.set_real("zipf", random.pick({0.0, 1.0, 1.0, 1.0}));
 }
 

@@ -7,10 +7,12 @@
 // `finish_pair(pair, residual)` for rounded results; and `store_wide(four sums, row, column)`.
 #pragma once
 
+#include "kernels/device/cluster.cuh"
 #include "kernels/device/mma.cuh"
 #include "kernels/device/vectors.cuh"
 #include "kernels/device/warpgroup.cuh"
 #include "kernels/hopper/ring.cuh"
+#include "kernels/hopper/team.cuh"
 
 class Consumer {
   // Results are transposed through shared memory, this many rows at a time.
@@ -75,7 +77,7 @@ class Consumer {
 
   template <typename Element, typename Output>
   DEVICE void store(const Output& output, const TileJob& job) const {
-    char* staging = ring_.stage(ring_.stages) + index_ * staged_rows * own_columns * 2;
+    char* staging = ring_.end() + index_ * staged_rows * own_columns * 2;
     const int lane = threadIdx.x % 32;
 #pragma unroll
     for (int first = 0; first < TILE_M; first += staged_rows) {
@@ -148,7 +150,7 @@ class Consumer {
   DEVICE void release(int stage) const {
     const int lane = threadIdx.x % 32;
     if (team == twins && stage >= 0 && lane < 2) ring_.empty(stage).arrive_in_block(lane);
-    if (team != twins && stage >= 0 && lane == 0) ring_.empty(stage).arrive();
+    if (team != twins && stage >= 0 && is_elected()) ring_.empty(stage).arrive();
   }
 
   template <bool Fused, typename Output>
@@ -189,7 +191,12 @@ class Consumer {
 // Runs the block: `produce()` in one thread, and `consume(consumer)` in each warpgroup.
 template <typename Produce, typename Consume>
 DEVICE void run_roles(const Ring& ring, bool is_split_in_cluster, Produce produce, Consume consume) {
-  ring.start();
+  ring.initialise(threads / 32, 4 * sharers * (team == twins ? 2 : 1));
+  __syncthreads();
+  if (team == twins) {
+    cluster_arrive();
+    cluster_wait();
+  }
   const int warp = warp_index();
   if (warp >= 4 * consumers) {
     if constexpr (trades_registers) lower_registers_to<40>();

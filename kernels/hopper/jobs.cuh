@@ -1,27 +1,7 @@
 // The loop of a persistent block over its jobs, whose stages are structs of tiles.
 #pragma once
 
-#include "kernels/device/tile.cuh"
 #include "kernels/hopper/consumer.cuh"
-
-template <typename Stage>
-struct ClaimedStage {
-  const Stage& stage;
-  Barrier full;
-};
-
-// For the producer: waits until the ring's next stage is free, and says how much will arrive in it.
-template <typename Stage>
-DEVICE ClaimedStage<Stage> claim(const Ring& ring, RingPosition& position, int bytes = sizeof(Stage)) {
-  const Stage& next = *reinterpret_cast<const Stage*>(ring.stage(position.index));
-  return {next, ring.claim(position, bytes).full};
-}
-
-// The `wgmma` operand for sixteen positions of a tile's depth. With Major::side, it goes on in the tiles that follow.
-template <Major Order, int Rows, int Columns>
-DEVICE u64 operand_of(const Tile<Rows, Columns>& tile, int depth) {
-  return operand_at<2 * Columns>(tile.address(), sizeof tile) + depth * (Order == Major::depth ? 1 : Columns) / 8;
-}
 
 // A `Work` has these members:
 //
@@ -34,24 +14,62 @@ DEVICE u64 operand_of(const Tile<Rows, Columns>& tile, int depth) {
 //   multiply(consumer, stage)    issues and commits the products of one `Work::Stage`
 //   store(consumer, job)         stores a whole job's sums
 //   store_part(consumer, job)    stores those of a part
+//
+// A small launch spends much of its time fetching its code from memory. So a `Work` may also have `rehearsal()`: a job
+// with no rows in the result. Consumers store that while their first stage is on its way, which fetches the epilogue.
+template <typename Work>
+DEVICE void consume_jobs(const Work& work, Consumer& consumer) {
+  constexpr bool rehearses = requires { work.rehearsal(); };
+  for (int index = first_job() - (rehearses ? job_stride() : 0); index < work.count(); index += job_stride()) {
+    const bool is_real = !rehearses || index >= 0;
+    auto job = work.job(is_real ? index : 0);
+    if constexpr (rehearses) job = is_real ? job : work.rehearsal();
+    if (is_real && !consumer.takes(job)) continue;
+    consumer.start([&](int column) { return work.first_sum(job, column); });
+    if (is_real) {
+      consumer.multiply(job.steps, index == first_job(), index + job_stride() >= work.count(), [&](const char* stage) {
+        work.multiply(consumer, *reinterpret_cast<const typename Work::Stage*>(stage));
+      });
+    }
+    if (!work.is_whole()) return work.store_part(consumer, job);
+    work.store(consumer, job);
+  }
+}
+
+// Until the barriers of the block, and of its twin, can be used.
+DEVICE void wait_for_ring() {
+  sync_among(15, threads);
+  if (team != twins) return;
+  cluster_arrive();
+  cluster_wait();
+}
+
+// Every block has a job. The producer works out its first while the consumers set up the barriers. With the branches in
+// this order, the compiler puts the producer's code first, among the lines that are fetched at once.
 template <typename Work>
 DEVICE void run_jobs(const Work& work, char* shared, int stages) {
-  using Stage = typename Work::Stage;
-  const Ring ring{shared, stages, sizeof(Stage)};
-  const auto produce = [&] {
-    RingPosition position;
-    for (int index = first_job(); index < work.count(); index += job_stride())
-      work.load(work.job(index), ring, position);
-  };
-  run_roles(ring, work.is_split_in_cluster(), produce, [&](Consumer& consumer) {
-    for (int index = first_job(); index < work.count(); index += job_stride()) {
-      const auto job = work.job(index);
-      if (!consumer.takes(job)) continue;
-      consumer.start([&](int column) { return work.first_sum(job, column); });
-      consumer.multiply(job.steps, index == first_job(), index + job_stride() >= work.count(),
-                        [&](const char* stage) { work.multiply(consumer, *reinterpret_cast<const Stage*>(stage)); });
-      if (!work.is_whole()) return work.store_part(consumer, job);
-      work.store(consumer, job);
+  const Ring ring{shared, stages, sizeof(typename Work::Stage)};
+  const int warp = warp_index();
+  if (warp < 4 * consumers) {
+    ring.initialise(4 * consumers, 4 * sharers * (team == twins ? 2 : 1));
+    wait_for_ring();
+    if constexpr (trades_registers) raise_registers_to<232>();
+    Consumer consumer(ring.held_in_registers(), consumers == 1 ? 0 : warp / 4);
+    consume_jobs(work, consumer);
+    if (team == twins || work.is_split_in_cluster()) {  // shared memory must outlive the other blocks' use of it
+      cluster_arrive();
+      cluster_wait();
     }
-  });
+  } else {
+    if constexpr (trades_registers) lower_registers_to<40>();
+    auto job = work.job(first_job());
+    wait_for_ring();
+    if ((trades_registers && warp != 4 * consumers) || !is_elected()) return;
+    RingPosition position;
+    for (int index = first_job();;) {
+      work.load(job, ring, position);
+      if ((index += job_stride()) >= work.count()) return;
+      job = work.job(index);
+    }
+  }
 }

@@ -81,6 +81,8 @@ void store_elements(ElementType type, std::span<const float> values, void* eleme
     if (type == ElementType::fp16 && magnitude >= 0x38800000 && magnitude < 0x477FF000) {  // a normal number
       halves[i] = static_cast<std::uint16_t>((bits >> 16 & 0x8000) |
                                              (magnitude - 0x38000000 + 0xFFF + (magnitude >> 13 & 1)) >> 13);
+    } else if (type == ElementType::bf16 && magnitude <= 0x7F800000) {  // any but a NaN
+      halves[i] = static_cast<std::uint16_t>((bits + 0x7FFF + (bits >> 16 & 1)) >> 16);
     } else if (bits == 0) {
       halves[i] = 0;
     } else {

@@ -93,6 +93,7 @@ class Runner::State {
   }
 
   void set_models(Models models) {
+    if (models.size() == 1 && is_of_another_release(*models.front(), kernel_)) models = builtin_models(kernel_);
     for (const auto& model : models) check_model_matches(*model, spec());
     const std::lock_guard lock(mutex_);
     models_ = std::move(models);

@@ -67,15 +67,26 @@ struct Row {
   }
 };
 
+// Of two pairs, each half apart. It drops a NaN.
+template <typename T>
+DEVICE u32 max_of_numbers(u32 a, u32 b) {
+  require_half<T>();
+  if constexpr (is_same<T, fp16>) {
+    asm("max.f16x2 %0, %0, %1;" : "+r"(a) : "r"(b));
+  } else {
+    asm("max.bf16x2 %0, %0, %1;" : "+r"(a) : "r"(b));
+  }
+  return a;
+}
+
 // A NaN counts as minus infinity.
 template <typename T, int Count>
 DEVICE float largest_of(const Vector<T, Count>& logits) {
   float largest = minus_infinity();
-  if constexpr (is_same<T, fp16>) {
-    u32 pair = 0xFC00FC00;
+  if constexpr (sizeof(T) == 2) {
+    u32 pair = pack<T>(largest, largest);
 #pragma unroll
-    for (int i = 0; i < 4; ++i)
-      asm("max.f16x2 %0, %0, %1;" : "+r"(pair) : "r"(reinterpret_cast<const u32*>(logits.at)[i]));
+    for (int i = 0; i < 4; ++i) pair = max_of_numbers<T>(pair, reinterpret_cast<const u32*>(logits.at)[i]);
     largest = fmaxf(unpack<T>(pair).x, unpack<T>(pair).y);
   } else {
 #pragma unroll

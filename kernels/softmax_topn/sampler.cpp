@@ -17,7 +17,7 @@ void softmax_topn_steps(Hook& hook) {
                       {"n", std::min(n, vocabulary)},
                       {"beams", beams},
                       {"log", beams > 1 || random.chance(0.3)}});
-  hook.set_word("dtype", random.pick({"fp32", "fp16"}));
+  hook.set_word("dtype", random.chance(0.6) ? draw_half_type(random) : "fp32");
   hook.set_word("pattern", random.chance(0.75) ? "random" : random.pick({"rising", "falling", "equal", "masked"}));
 }
 

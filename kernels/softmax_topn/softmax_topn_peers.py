@@ -1,9 +1,38 @@
-"""PyTorch's softmax and topk."""
+"""PyTorch's softmax and topk, and FlashInfer's top-k where that and nvcc are installed."""
 
+import ctypes
+import functools
+import hashlib
+import importlib.util
+import subprocess
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
-from pytorch_peer import Peer, Problem
+import torch
+from pytorch_peer import Peer, Problem, pointer
+
+CUDA_TYPES = {"fp32": "float", "fp16": "half", "bf16": "nv_bfloat16"}
+
+
+@functools.cache
+def flashinfer_for(dtype: str) -> Any:
+    """Built once for each installation of it, in PyTorch's folder for extensions."""
+    from torch.utils.cpp_extension import get_default_build_root
+
+    found = importlib.util.find_spec("flashinfer")
+    if found is None or found.origin is None:
+        raise RuntimeError("flashinfer-python is not installed")
+    headers, source = Path(found.origin).parent / "data/include", Path(__file__).with_name("peer_flashinfer.cu")
+    architecture = "sm_{}{}".format(*torch.cuda.get_device_capability())
+    digest = hashlib.sha256(source.read_bytes() + (headers / "flashinfer/topk.cuh").read_bytes()).hexdigest()[:16]
+    library = Path(get_default_build_root(), f"foretune-flashinfer-{dtype}-{architecture}-{digest}.so")
+    if not library.exists():
+        library.parent.mkdir(parents=True, exist_ok=True)
+        flags = ["-O3", "-std=c++17", "--shared", "-Xcompiler=-fPIC", "--expt-relaxed-constexpr"]
+        words = ["nvcc", *flags, f"-arch={architecture}", f"-I{headers}", f"-DDTYPE={CUDA_TYPES[dtype]}"]
+        subprocess.run([*words, source, "-o", library], check=True)
+    return ctypes.CDLL(str(library)).softmax_topn
 
 
 def peers(problem: Problem) -> Iterator[Peer]:
@@ -23,7 +52,23 @@ def peers(problem: Problem) -> Iterator[Peer]:
             best = (best + scores).view(rows, -1).topk(n).values
         return best if problem["log"] else best.exp()
 
-    # In fp16, PyTorch rounds probabilities, and even their normaliser, to fp16.
-    slack = 10 if problem["dtype"] == "fp32" else 3000
+    tops = [logits.new_empty((rows * beams, n), dtype=each) for each in (torch.int32, logits.dtype, torch.float32)]
+    scratch = [torch.zeros(size, dtype=torch.uint8, device="cuda") for size in (512 * rows * beams, 1 << 20)]
+
+    def with_flashinfer() -> Any:
+        stream = ctypes.c_void_p(torch.cuda.current_stream().cuda_stream)
+        sizes = rows * beams, vocabulary, n, problem["log"] or scores is not None
+        if status := flashinfer_for(problem["dtype"])(
+            *map(pointer, (logits.contiguous(), *tops, *scratch)), *sizes, stream
+        ):
+            raise RuntimeError(f"FlashInfer gave status {status}")
+        if scores is None:
+            return tops[2]
+        best = (tops[2] + scores).view(rows, -1).topk(n).values
+        return best if problem["log"] else best.exp()
+
+    # In 16 bits, PyTorch rounds probabilities, and even their normaliser, to that type.
+    slack = {"fp32": 10, "fp16": 3000, "bf16": 24_000}[problem["dtype"]]
     yield Peer("PyTorch softmax + topk", softmax_first, "values", slack, "indices")
-    yield Peer("PyTorch topk + logsumexp", topk_first, "values", slack, "indices", counts=False)
+    yield Peer("PyTorch topk + logsumexp", topk_first, "values", slack, "indices")
+    yield Peer("FlashInfer top-k + logsumexp", with_flashinfer, "values", unchecked="indices")

@@ -1,6 +1,7 @@
 #include "kernels/sparse/pattern.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 #include "foretune/error.hpp"
@@ -69,6 +70,7 @@ SparseMatrix matrix_from_entries(std::int64_t rows, std::int64_t cols, std::vect
 }
 
 SparseMatrix transposed(const SparseMatrix& matrix) {
+  check_matrix(matrix);
   SparseMatrix result{matrix.cols, matrix.rows, std::vector<std::int32_t>(matrix.cols + 2), matrix.columns,
                       matrix.values};
   for (const std::int32_t column : matrix.columns) ++result.offsets[column + 2];

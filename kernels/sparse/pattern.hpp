@@ -1,8 +1,12 @@
 // Where a sparse matrix's entries are: checking it, summing it up, and making one up.
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <span>
+#include <string>
+#include <string_view>
+#include <vector>
 
 #include "foretune/sparse_matrix.hpp"
 #include "predictor/base/random.hpp"
@@ -29,8 +33,6 @@ SparseMatrix matrix_from_entries(std::int64_t rows, std::int64_t cols, std::vect
 std::optional<std::string> find_market_banner(std::string_view text);
 /// The matrix in UTF-8 text that has a Matrix Market banner; nothing for other text. Throws InputError.
 std::optional<SparseMatrix> parse_matrix_market(std::string_view text, const std::string& origin);
-
-SparseMatrix transposed(const SparseMatrix& matrix);
 
 struct RowLengths {
   std::int64_t rows = 0;

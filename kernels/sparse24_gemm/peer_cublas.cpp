@@ -14,9 +14,9 @@ Peers sparse24_peers(const PeerInputs& inputs) {
           ? DenseProduct{m, n, k, inputs.buffer("input"), weights, true, inputs.buffer("output")}
           : DenseProduct{n, m, k, weights, inputs.buffer("input"), false, inputs.buffer("output")};
   Peers peers;
-  add_dense_peers(inputs, product, false, peers.all);
-  peers.own_preparation_us =
-      host_time_us(inputs.stream, [&] { Sparse24Weights::from_device(weights, n, k, inputs.stream); });
+  add_dense_peers(inputs, product, true, peers.all);
+  peers.own_preparation_us = host_time_us(
+      inputs.stream, [&] { Sparse24Weights::from_device(weights, n, k, inputs.stream, data_type_of(inputs)); });
   return peers;
 }
 

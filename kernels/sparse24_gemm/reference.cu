@@ -1,8 +1,8 @@
 // The dense product with the pruned weights, on CUDA cores. A block owns 64 by 64 results, and a thread four by four.
 #include "kernels/device/numbers.cuh"
 
-extern "C" __global__ void sparse24_reference(const fp16* dense, const fp16* input, fp16* output, int m, int n, int k,
-                                              int on_the_left) {
+extern "C" __global__ void sparse24_reference(const DTYPE* dense, const DTYPE* input, DTYPE* output, int m, int n,
+                                              int k, int on_the_left) {
   __shared__ float tokens[16][65];
   __shared__ float weights[16][65];
   const i64 first_token = static_cast<i64>(blockIdx.x) * 64;
@@ -28,6 +28,6 @@ extern "C" __global__ void sparse24_reference(const fp16* dense, const fp16* inp
     const i64 token = first_token + threadIdx.y + i / 4 * 16;
     const i64 column = first_output + threadIdx.x + i % 4 * 16;
     if (token < m && column < n)
-      output[on_the_left ? column * m + token : token * n + column] = from_float<fp16>(sums[i / 4][i % 4]);
+      output[on_the_left ? column * m + token : token * n + column] = from_float<DTYPE>(sums[i / 4][i % 4]);
   }
 }

@@ -1,4 +1,7 @@
 // Draws linear layers like those of Transformers.
+#include <algorithm>
+#include <cmath>
+
 #include "foretune/hook.hpp"
 #include "kernels/sampling.hpp"
 
@@ -20,6 +23,7 @@ void sparse24_layers(Hook& hook) {
                       {"k", expands ? width : other},
                       {"alignment", draw_alignment(random, 2)}});
   hook.set_word("side", on_the_left ? "left" : "right");
+  hook.set_word("dtype", draw_half_type(random));
 }
 
 }  // namespace foretune

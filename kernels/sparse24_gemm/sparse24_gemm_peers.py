@@ -12,7 +12,7 @@ from torch.nn import functional
 class SparseProduct:
     """cuSPARSELt, from the copy that PyTorch has loaded. PyTorch's own search gives it too small a workspace."""
 
-    FP16, FP32_SUMS, BY_COLUMNS, BY_ROWS = 2, 2, 1, 2
+    FP16, BF16, FP32_SUMS, BY_COLUMNS, BY_ROWS = 2, 14, 2, 1, 2
     WORKSPACE_BYTES = 1 << 30
 
     def __init__(self, weights: Any, inputs: Any, result: Any, is_right: bool) -> None:
@@ -20,10 +20,11 @@ class SparseProduct:
         self.opaque = torch.zeros(7, 1 << 14, dtype=torch.uint8)
         self.handle, sparse, dense, sums, product, choice, self.plan = (pointer(row) for row in self.opaque)
         (n, k), m = weights.shape, inputs.shape[0 if is_right else 1]
+        dtype = self.FP16 if weights.dtype == torch.float16 else self.BF16
 
         def layout(rows: int, cols: int, order: int = self.BY_ROWS) -> tuple[Any, ...]:
             pitch = cols if order == self.BY_ROWS else rows
-            return (*map(ctypes.c_int64, (rows, cols, pitch)), 16, self.FP16, order)
+            return (*map(ctypes.c_int64, (rows, cols, pitch)), 16, dtype, order)
 
         self.call("Init")
         self.call("StructuredDescriptorInit", sparse, *layout(n, k), 0)

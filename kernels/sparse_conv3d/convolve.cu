@@ -31,8 +31,8 @@ using Sums = float[WARP_M / 16][WARP_N / 8][4];
 DEVICE int first_warp_row() { return threadIdx.x / 32 % warps_m * WARP_M; }
 DEVICE int first_warp_filter() { return threadIdx.x / 32 % tile_warps / warps_m * WARP_N; }
 
-DEVICE void gather_step(u32 stage, const Shape& shape, const Lists& lists, int tap_count, const fp16* input,
-                        const fp16* weights, int first_filter, int step) {
+DEVICE void gather_step(u32 stage, const Shape& shape, const Lists& lists, int tap_count, const DTYPE* input,
+                        const DTYPE* weights, int first_filter, int step) {
   using Inputs = TileCopy<TILE_M, TILE_K, VECTOR, threads>;
   using Weights = TileCopy<TILE_N, TILE_K, VECTOR, threads>;
   const QuotientRemainder at = shape.c.divide(step * TILE_K + Inputs::column());
@@ -66,7 +66,7 @@ DEVICE void multiply_step(Sums& sums, u32 stage) {
                            swizzled<TILE_K * 2>(first_warp_filter() + lane / 16 * 8 + lane % 8, chunk + lane / 8 % 2));
 #pragma unroll
       for (int i = 0; i < WARP_M / 8; ++i)
-        mma<fp16>(sums[i / 2][2 * n + i % 2], a[i / 2], b[i % 2 * 2], b[i % 2 * 2 + 1]);
+        mma<DTYPE>(sums[i / 2][2 * n + i % 2], a[i / 2], b[i % 2 * 2], b[i % 2 * 2 + 1]);
     }
   }
 }
@@ -107,7 +107,7 @@ DEVICE void write_rows(const Sums& sums, float* tiles, Store store) {
 }
 
 extern "C" __global__ void __launch_bounds__(threads)
-    sparse_conv3d(const fp16* input, const fp16* weights, fp16* output, float* partials, const int* order,
+    sparse_conv3d(const DTYPE* input, const DTYPE* weights, DTYPE* output, float* partials, const int* order,
                   const u32* masks, const int* sources, const int list_offset, const __grid_constant__ Shape shape) {
   extern __shared__ __align__(128) char shared[];
   __shared__ int destinations[TILE_M];

@@ -1,6 +1,7 @@
 #include "kernels/sparse_conv3d/host_map.hpp"
 
 #include <algorithm>
+#include <bit>
 
 #include "foretune/sparse_conv3d.hpp"
 #include "predictor/base/text.hpp"
@@ -76,13 +77,35 @@ void HostMap::sort_rows() {
   std::sort(rows.begin(), rows.end());
   order.assign(shape.rows(), -1);
   masks.assign(shape.rows() / voxel::group_rows, 0);
-  shape.pairs = 0;
+  voxel::MapCounts counts{};
   for (std::size_t row = 0; row < rows.size(); ++row) {
     order[row] = rows[row].second;
     masks[row / voxel::group_rows] |= rows[row].first;
-    shape.pairs += std::popcount(rows[row].first);
+    counts.pairs += std::popcount(rows[row].first);
   }
-  if (shape.outputs > 0) shape.count_tile_taps(masks);
+  for (std::size_t i = 0; i < masks.size(); i += 4)
+    counts.tile_taps += std::popcount(masks[i] | masks[i + 1] | masks[i + 2] | masks[i + 3]);
+  if (shape.outputs > 0) shape.take(counts);
+}
+
+HostMap HostMap::transposed() const {
+  const int taps = shape.window.taps();
+  std::vector<std::int32_t> reversed(shape.inputs * taps, -1);
+  for (std::int64_t i = 0; i < std::ssize(table); ++i) {
+    if (table[i] >= 0) reversed[std::int64_t{table[i]} * taps + i % taps] = static_cast<std::int32_t>(i / taps);
+  }
+  return {{shape.window, shape.outputs, shape.inputs}, std::move(reversed)};
+}
+
+void HostMap::for_each_pair(const std::function<void(const Pair&)>& visit) const {
+  const int taps = shape.window.taps();
+  std::int64_t slot = 0;
+  for (int tap = 0; tap < taps; ++tap, slot = MapShape::padded(slot, voxel::slot_padding)) {
+    for (std::int32_t row = 0; row < shape.outputs; ++row) {
+      if (const std::int32_t input = table[std::int64_t{order[row]} * taps + tap]; input >= 0)
+        visit({tap, row, input, static_cast<std::int32_t>(slot++)});
+    }
+  }
 }
 
 }  // namespace foretune

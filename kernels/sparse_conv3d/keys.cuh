@@ -12,6 +12,11 @@ constexpr int row_padding = 256;
 constexpr int slot_padding = 128;
 constexpr int group_rows = 16;
 
+// What the host needs to know of a map: its pairs, and the sum of the taps that each 64 sorted rows have.
+struct MapCounts {
+  int pairs, tile_taps;
+};
+
 struct Place {
   int cloud, x, y, z;
 

@@ -1,10 +1,8 @@
 // The sizes of a neighbour map, which its builders on the host and on the GPU share. convolve.cu describes its lists.
 #pragma once
 
-#include <bit>
 #include <cmath>
 #include <cstdint>
-#include <span>
 
 #include "kernels/sparse_conv3d/keys.cuh"
 
@@ -24,12 +22,9 @@ struct MapShape {
     return padded(pairs, voxel::slot_padding) + std::int64_t{window.taps()} * voxel::slot_padding;
   }
 
-  void count_tile_taps(std::span<const std::uint32_t> masks) {
-    const std::int64_t tiles = (outputs + 63) / 64;
-    double sum = 0;
-    for (std::int64_t i = 0; i < 4 * tiles; i += 4)
-      sum += std::popcount(masks[i] | masks[i + 1] | masks[i + 2] | masks[i + 3]);
-    tile_taps = std::round(10 * sum / static_cast<double>(tiles)) / 10;
+  void take(const voxel::MapCounts& counts) {
+    pairs = counts.pairs;
+    tile_taps = std::round(10.0 * counts.tile_taps / static_cast<double>(padded(outputs, 64)) * 64) / 10;
   }
 };
 

@@ -1,5 +1,7 @@
-// Builds voxels and neighbour maps on the GPU.
+// Builds voxels and neighbour maps on the GPU. Lists are allocated for the most that they could hold, so the host waits
+// only once for each, to learn its size.
 #include "kernels/launch/helpers.hpp"
+#include "kernels/sparse_conv3d/sort.hpp"
 #include "kernels/sparse_conv3d/storage.hpp"
 #include "predictor/base/bytes.hpp"
 #include "predictor/base/text.hpp"
@@ -26,69 +28,85 @@ T* filled(Arena& arena, std::int64_t count, unsigned char byte, CUstream stream)
   return items;
 }
 
+// The last thing that is done with the scratch memory.
 template <typename T>
-std::vector<T> fetched(const T* items, std::int64_t count, CUstream stream) {
-  return vector_from_bytes<T>(download(address_of(items), count * sizeof(T), stream));
+T fetched(const T* item, Arena& scratch, CUstream stream) {
+  const T value = vector_from_bytes<T>(download(address_of(item), sizeof(T), stream)).front();
+  scratch.mark_idle();
+  return value;
 }
 
 constexpr std::int64_t distinct_bytes = sizeof(Key) + sort_bytes + 5;
 
-std::shared_ptr<const Voxels::Storage> distinct_voxels(Key* keys, std::int64_t count, bool are_points, bool has_clouds,
-                                                       Arena& arena, CUstream stream) {
-  const SortedKeys sorted = sort_keys(keys, count, has_clouds ? 64 : 48, arena, stream);
-  auto* ranks = arena.take<std::int32_t>(count + 1);
-  map_items("mark_first", count, 1, stream, sorted.keys, static_cast<int>(count), ranks);
-  sum_prefixes(ranks, count, arena, stream);
-  auto voxels =
-      std::make_shared<Voxels::Storage>(Voxels::Storage{fetched(ranks + count, 1, stream).front(), has_clouds});
-  Arena& memory = voxels->memory.emplace(24 * voxels->size + (are_points ? 4 * count : 0));
-  voxels->keys = memory.take<Key>(voxels->size);
-  voxels->coordinates = memory.take<std::int32_t>(4 * voxels->size);
+struct VoxelCounts {
+  std::int32_t distinct;
+  /// See `key_points`.
+  std::uint32_t first_bad;
+};
+
+std::shared_ptr<Voxels::Storage> distinct_voxels(Key* keys, std::int64_t count, bool are_points, VoxelCounts* counts,
+                                                 Arena& scratch, CUstream stream) {
+  auto voxels = std::make_shared<Voxels::Storage>();
+  Arena& memory = voxels->memory.emplace((are_points ? 28 : 24) * count);
+  voxels->keys = memory.take<Key>(count);
+  voxels->coordinates = memory.take<std::int32_t>(4 * count);
   if (are_points) voxels->of_points = memory.take<std::int32_t>(count);
+  const SortedKeys sorted = sort_keys(keys, count, scratch, stream);
+  auto* ranks = scratch.take<std::int32_t>(count + 1);
+  map_items("mark_first", count, 1, stream, sorted.keys, static_cast<int>(count), ranks);
+  sum_prefixes(ranks, count, scratch, stream);
   map_items("keep_first", count, 1, stream, sorted.keys, sorted.positions, ranks, static_cast<int>(count), voxels->keys,
-            voxels->coordinates, voxels->of_points);
-  check(cuda().cuStreamSynchronize(stream), "finding voxels");
+            voxels->coordinates, voxels->of_points, &counts->distinct);
   return voxels;
 }
 
 std::shared_ptr<const Voxels::Storage> strided_outputs(const Voxels::Storage& inputs, voxel::Window window,
                                                        CUstream stream) {
   const std::int64_t count = inputs.size * window.reach() * window.reach() * window.reach();
-  Arena arena(distinct_bytes * count);
-  auto* keys = arena.take<Key>(count);
+  Arena scratch(distinct_bytes * count);
+  auto* keys = scratch.take<Key>(count);
+  auto* counts = scratch.take<VoxelCounts>(1);
   map_items("key_outputs", count, 1, stream, inputs.keys, static_cast<int>(count), window, keys);
-  return distinct_voxels(keys, count, false, inputs.has_clouds, arena, stream);
+  const auto voxels = distinct_voxels(keys, count, false, counts, scratch, stream);
+  voxels->size = fetched(&counts->distinct, scratch, stream);
+  return voxels;
 }
 
-void link_voxels(const Voxels::Storage& inputs, const Voxels::Storage& outputs, NeighbourMap::Storage& map,
-                 CUstream stream) {
-  MapShape& shape = map.shape;
+// `find(found, masks)` enqueues the search for each output's inputs, as `find_neighbours` does.
+template <typename Find>
+std::shared_ptr<const NeighbourMap::Storage> linked(const MapShape& shape, CUstream stream, const Find& find) {
+  const auto made = std::make_shared<NeighbourMap::Storage>();
+  NeighbourMap::Storage& map = *made;
+  map.shape = shape;
+  if (shape.outputs == 0) return made;
   const int taps = shape.window.taps();
-  const int count = static_cast<int>(shape.outputs);
   const std::int64_t rows = shape.rows();
-  Arena arena((9 * taps + 8 + sort_bytes) * rows);
-  auto* found = arena.take<std::int32_t>(taps * shape.outputs);
-  auto* masks = filled<Key>(arena, count, 0, stream);
-  map_items("find_neighbours", count, taps / shape.window.filter, stream, inputs.keys, static_cast<int>(inputs.size),
-            outputs.keys, count, shape.window, found, masks);
-  const SortedKeys sorted = sort_keys(masks, count, taps, arena, stream);
+  const std::int64_t most_slots = taps * (rows + voxel::slot_padding);
+  Arena& memory = map.memory.emplace(5 * rows + 17 * most_slots);
+  map.order = memory.take<std::int32_t>(rows);
+  map.masks = memory.take<std::uint32_t>(rows / voxel::group_rows);
+  map.neighbours = memory.take<std::int32_t>(taps * rows);
+  map.slots = memory.take<std::int32_t>(taps * rows);
+  map.tap_starts = memory.take<std::int32_t>(taps + 1);
+  map.sources = filled<std::int32_t>(memory, 2 * most_slots, 0xFF, stream);
+  map.targets = map.sources + most_slots;
+  map.slot_masks = filled<std::uint32_t>(memory, most_slots / voxel::group_rows, 0, stream);
 
-  Arena& row_memory = map.row_memory.emplace((8 * taps + 5) * rows);
-  map.order = row_memory.take<std::int32_t>(rows);
-  map.masks = row_memory.take<std::uint32_t>(rows / voxel::group_rows);
-  map.neighbours = row_memory.take<std::int32_t>(taps * rows);
-  map.slots = row_memory.take<std::int32_t>(taps * rows);
-  auto* ranks = arena.take<std::int32_t>(taps * rows + 1);
-  map_items("order_rows", rows, taps, stream, found, sorted.keys, sorted.positions, count, map.order, map.masks,
-            map.neighbours, ranks);
-  sum_prefixes(ranks, taps * rows, arena, stream);
-  shape.pairs = fetched(ranks + taps * rows, 1, stream).front();
-
-  Arena& slot_memory = map.slot_memory.emplace(5 * shape.slots());
-  map.sources = filled<std::int32_t>(slot_memory, shape.slots(), 0xFF, stream);
-  map.slot_masks = filled<std::uint32_t>(slot_memory, shape.slots() / voxel::group_rows, 0, stream);
-  map_items("place_pairs", rows, taps, stream, map.neighbours, ranks, map.slots, map.sources, map.slot_masks);
-  shape.count_tile_taps(fetched(map.masks, rows / voxel::group_rows, stream));
+  Arena scratch((9 * taps + 8 + sort_bytes) * rows);
+  auto* found = scratch.take<std::int32_t>(taps * shape.outputs);
+  auto* masks = filled<Key>(scratch, shape.outputs + 1, 0, stream);
+  auto* counts = reinterpret_cast<voxel::MapCounts*>(masks + shape.outputs);
+  static_assert(sizeof(*counts) == sizeof(Key));
+  find(found, masks);
+  const SortedKeys sorted = sort_keys(masks, shape.outputs, scratch, stream);
+  auto* ranks = scratch.take<std::int32_t>(taps * rows + 1);
+  map_items("order_rows", rows, taps, stream, found, sorted.keys, sorted.positions, static_cast<int>(shape.outputs),
+            map.order, map.masks, map.neighbours, ranks);
+  sum_prefixes(ranks, taps * rows, scratch, stream);
+  map_items("place_pairs", rows, taps, stream, map.order, map.masks, map.neighbours, ranks, map.slots, map.sources,
+            map.targets, map.slot_masks, map.tap_starts, counts);
+  map.shape.take(fetched(counts, scratch, stream));
+  return made;
 }
 
 }  // namespace
@@ -102,20 +120,22 @@ Voxels Voxels::from_device(const float* points, std::int64_t count, float voxel_
                             " of ", pitch));
   if (count == 0) return Voxels(std::make_shared<Storage>());
   if (points == nullptr) throw InputError("the points are null");
-  current_context();
-  Arena arena(distinct_bytes * count);
-  auto* keys = arena.take<Key>(count);
-  auto* first_bad = filled<std::uint32_t>(arena, 1, 0xFF, stream);
+  Arena scratch(distinct_bytes * count);
+  auto* keys = scratch.take<Key>(count);
+  auto* counts = filled<VoxelCounts>(scratch, 1, 0xFF, stream);
   map_items("key_points", count, 1, stream, points, clouds, static_cast<int>(count), static_cast<int>(pitch),
-            voxel_size, max_coordinate, keys, first_bad);
-  if (const std::uint32_t bad = fetched(first_bad, 1, stream).front(); bad != ~0U) {
+            voxel_size, max_coordinate, keys, &counts->first_bad);
+  const auto voxels = distinct_voxels(keys, count, true, counts, scratch, stream);
+  const auto [distinct, bad] = fetched(counts, scratch, stream);
+  if (bad != ~0U) {
     throw InputError(concat(
         "point ", bad / 2,
         bad % 2 == 0 ? " has a coordinate that is NaN"
                      : concat(" lies more than ", with_commas(max_coordinate),
                               " voxels from the origin, or in no cloud from 0 to ", with_commas(max_clouds - 1))));
   }
-  return Voxels(distinct_voxels(keys, count, true, clouds != nullptr, arena, stream));
+  voxels->size = distinct;
+  return Voxels(voxels);
 }
 
 Voxels Voxels::from_host(const PointCloud& cloud, float voxel_size, Stream stream) {
@@ -137,9 +157,24 @@ NeighbourMap::NeighbourMap(const Voxels& inputs, std::int64_t filter, std::int64
   if (stride > 1 && inputs.size() > 0) outputs_ = Voxels(strided_outputs(*inputs.storage_, window, stream));
   if (outputs_.size() > max_points)
     throw InputError(concat("there are more than ", with_commas(max_points), " outputs"));
-  auto map = std::make_shared<Storage>(Storage{{window, inputs.size(), outputs_.size()}});
-  if (outputs_.size() > 0) link_voxels(*inputs.storage_, *outputs_.storage_, *map, stream);
-  storage_ = std::move(map);
+  storage_ = linked({window, inputs.size(), outputs_.size()}, stream, [&](std::int32_t* found, Key* masks) {
+    map_items("find_neighbours", outputs_.size(), window.taps() / window.filter, stream, inputs.storage_->keys,
+              static_cast<int>(inputs.size()), outputs_.storage_->keys, static_cast<int>(outputs_.size()), window,
+              found, masks);
+  });
+}
+
+NeighbourMap NeighbourMap::transposed(Stream stream) const {
+  const MapShape& shape = storage_->shape;
+  NeighbourMap other = *this;
+  std::swap(other.inputs_, other.outputs_);
+  other.storage_ = linked({shape.window, shape.outputs, shape.inputs}, stream, [&](std::int32_t* found, Key* masks) {
+    fill_bytes(address_of(found), 0xFF, sizeof(*found) * taps() * shape.inputs, stream);
+    if (shape.outputs == 0) return;
+    map_items("reverse_neighbours", shape.rows(), shape.window.taps(), stream, storage_->order, storage_->neighbours,
+              static_cast<int>(shape.inputs), found, masks);
+  });
+  return other;
 }
 
 std::int64_t NeighbourMap::taps() const { return storage_->shape.window.taps(); }

@@ -36,9 +36,10 @@ extern "C" __global__ void mark_first(const Key* sorted, const int count, int* m
 }
 
 extern "C" __global__ void keep_first(const Key* sorted, const int* positions, const int* ranks, const int count,
-                                      Key* keys, Place* places, int* of_points) {
+                                      Key* keys, Place* places, int* of_points, int* distinct) {
   const int i = own_item();
   if (i >= count) return;
+  if (i == 0) *distinct = ranks[count];
   if (of_points != nullptr) of_points[positions[i]] = ranks[i + 1] - 1;
   if (!is_first(sorted, i)) return;
   keys[ranks[i]] = sorted[i];
@@ -69,6 +70,16 @@ extern "C" __global__ void find_neighbours(const Key* inputs, const int input_co
   if (mask != 0) atomicOr(masks + output, mask);
 }
 
+// The same lists for the transposed map, from the other's. blockIdx.y is the tap. `found` starts at -1.
+extern "C" __global__ void reverse_neighbours(const int* order, const int* neighbours, const int count, int* found,
+                                              Key* masks) {
+  const int row = own_item();
+  const int input = neighbours[blockIdx.y * gridDim.x * blockDim.x + row];
+  if (input < 0) return;
+  found[blockIdx.y * count + input] = order[row];
+  atomicOr(masks + input, Key{1} << blockIdx.y);
+}
+
 // blockIdx.y is the tap. `slots` gets 1 for each pair, to be summed.
 extern "C" __global__ void order_rows(const int* found, const Key* sorted_masks, const int* positions, const int count,
                                       int* order, u32* masks, int* neighbours, int* slots) {
@@ -84,16 +95,30 @@ extern "C" __global__ void order_rows(const int* found, const Key* sorted_masks,
   if (row % group_rows == 0) masks[row / group_rows] = mask;
 }
 
-// `ranks` holds the sums. `sources` starts at -1, and `slot_masks` at zero.
-extern "C" __global__ void place_pairs(const int* neighbours, const int* ranks, int* slots, int* sources,
-                                       u32* slot_masks) {
+// `ranks` holds the sums. `sources` and `targets` start at -1, and `slot_masks` and `counts` at zero.
+extern "C" __global__ void place_pairs(const int* order, const u32* masks, const int* neighbours, const int* ranks,
+                                       int* slots, int* sources, int* targets, u32* slot_masks, int* tap_starts,
+                                       MapCounts* counts) {
   const int rows = gridDim.x * blockDim.x;
-  const int place = blockIdx.y * rows + own_item();
-  int slot = ranks[place] - ranks[blockIdx.y * rows];
-  for (int tap = 0; tap < blockIdx.y; ++tap)
-    slot += ceil_div(ranks[(tap + 1) * rows] - ranks[tap * rows], slot_padding) * slot_padding;
+  const int row = own_item();
+  const int place = blockIdx.y * rows + row;
+  const int tap = threadIdx.x % 32;
+  const int tap_pairs = tap < gridDim.y ? ranks[(tap + 1) * rows] - ranks[tap * rows] : 0;
+  const int tap_slots = ceil_div(tap_pairs, slot_padding) * slot_padding;
+  const int tap_start = __reduce_add_sync(~0U, tap < blockIdx.y ? tap_slots : 0);
+  if (row == blockIdx.y) tap_starts[row + 1] = tap_start + tap_slots;
+  if (place == 0) {
+    tap_starts[0] = 0;
+    counts->pairs = ranks[gridDim.y * rows];
+  }
+  if (blockIdx.y == 0 && row % 64 == 0) {
+    const u32* own = masks + row / group_rows;
+    atomicAdd(&counts->tile_taps, __popc(own[0] | own[1] | own[2] | own[3]));
+  }
+  const int slot = tap_start + ranks[place] - ranks[blockIdx.y * rows];
   slots[place] = neighbours[place] >= 0 ? slot : -1;
   if (neighbours[place] < 0) return;
   sources[slot] = neighbours[place];
+  targets[slot] = order[row];
   if (slot % group_rows == 0) slot_masks[slot / group_rows] = 1U << blockIdx.y;
 }

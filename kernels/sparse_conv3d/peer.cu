@@ -1,9 +1,8 @@
 // The gather and the scatter of the benchmark's peer. A thread moves `Width` numbers.
 #include "kernels/device/vectors.cuh"
 
-template <int Width>
-__global__ void gather_rows(const fp16* input, const int* sources, fp16* gathered, const u32 count,
-                            const u32 row_vectors) {
+template <typename T, int Width>
+__global__ void gather_rows(const T* input, const int* sources, T* gathered, const u32 count, const u32 row_vectors) {
   const u32 i = blockIdx.x * blockDim.x + threadIdx.x;
   const i64 source = i < count ? sources[i / row_vectors] : -1;
   if (source >= 0)
@@ -11,8 +10,8 @@ __global__ void gather_rows(const fp16* input, const int* sources, fp16* gathere
                  load_vector<Width>(input + (source * row_vectors + i % row_vectors) * Width));
 }
 
-template <int Width>
-__global__ void scatter_rows(const fp16* products, const int* order, const int* slots, fp16* output, const u32 count,
+template <typename T, int Width>
+__global__ void scatter_rows(const T* products, const int* order, const int* slots, T* output, const u32 count,
                              const u32 row_vectors, const int taps, const int rows) {
   const u32 i = blockIdx.x * blockDim.x + threadIdx.x;
   if (i >= count) return;

@@ -1,33 +1,38 @@
-// One kernel gathers every tap's inputs, cuBLAS multiplies each tap's, and one kernel adds up the products.
+// One kernel gathers every tap's inputs, one batched product multiplies them, and one kernel adds up the products.
 #include <algorithm>
+#include <bit>
 
 #include "foretune/sparse_conv3d.hpp"
 #include "kernels/launch/helpers.hpp"
 #include "kernels/sparse_conv3d/map_shape.hpp"
 #include "kernels/vendor/peer_libraries.hpp"
+#include "predictor/base/text.hpp"
 
 namespace foretune {
 namespace {
 
 constexpr std::string_view peer_source = "kernels/sparse_conv3d/peer.cu";
 
-struct TapRange {
-  int tap;
-  std::int64_t first;
+// cuBLAS's pointers for a product of each `slot_padding` slots, all of which have one tap.
+struct Batch {
+  std::shared_ptr<DeviceMemory> pointers;
   int count;
 };
 
-std::vector<TapRange> tap_ranges(const PeerInputs& inputs) {
-  const std::int64_t rows = inputs.integer("rows");
-  const auto slots = inputs.fetch<std::int32_t>("slots", inputs.integer("taps") * rows);
-  std::vector<TapRange> ranges;
-  for (std::int64_t tap = 0, first = 0; tap < inputs.integer("taps"); ++tap) {
-    const auto count =
-        std::ranges::count_if(std::span(slots).subspan(tap * rows, rows), [](std::int32_t slot) { return slot >= 0; });
-    if (count > 0) ranges.push_back({static_cast<int>(tap), first, static_cast<int>(count)});
-    first += MapShape::padded(count, voxel::slot_padding);
+Batch batch_of(const PeerInputs& inputs, const DeviceMemory& gathered, const DeviceMemory& products) {
+  const auto masks = inputs.fetch<std::uint32_t>("slot_masks", inputs.integer("slot_count") / voxel::group_rows);
+  const std::int64_t c = inputs.integer("c");
+  std::array<std::vector<CUdeviceptr>, 3> operands;
+  for (std::int64_t slot = 0; slot < inputs.integer("slot_count"); slot += voxel::slot_padding) {
+    const std::uint32_t mask = masks[slot / voxel::group_rows];
+    if (mask == 0) continue;
+    operands[0].push_back(address_of(inputs.buffer("weights")) + 2 * c * std::countr_zero(mask));
+    operands[1].push_back(gathered.address() + 2 * c * slot);
+    operands[2].push_back(products.address() + 2 * inputs.integer("k") * slot);
   }
-  return ranges;
+  std::string bytes;
+  for (const auto& each : operands) bytes += bytes_of(each);
+  return {std::make_shared<DeviceMemory>(to_device(bytes, inputs.stream)), static_cast<int>(operands[0].size())};
 }
 
 // Voxelising and building the map, once the kernels are loaded.
@@ -40,7 +45,8 @@ double mapping_us(const PeerInputs& inputs) {
     const NeighbourMap map(
         Voxels::from_device(static_cast<const float*>(points.pointer()), std::ssize(cloud.points), size, inputs.stream),
         inputs.integer("filter"), inputs.integer("stride"), inputs.stream);
-    if (map.pairs() != inputs.integer("pairs")) throw Error("the GPU's map differs from the host's");
+    if ((inputs.integer("transposed") != 0 ? map.transposed(inputs.stream) : map).pairs() != inputs.integer("pairs"))
+      throw Error("the GPU's map differs from the host's");
   };
   std::array<double, 5> times{};
   for (double& time : times) time = host_time_us(inputs.stream, build);
@@ -59,23 +65,25 @@ Peers sparse_conv3d_peers(const PeerInputs& inputs) {
   const auto products = std::make_shared<DeviceMemory>(2 * slots * k);
   const int in_width = c % 8 == 0 && number("alignment") == 16 ? 8 : 1;
   const int out_width = k % 8 == 0 && number("alignment") == 16 ? 8 : 1;
-  const Function* gather = &helper_kernel(peer_source, in_width == 8 ? "gather_rows<8>" : "gather_rows<1>");
-  const Function* scatter = &helper_kernel(peer_source, out_width == 8 ? "scatter_rows<8>" : "scatter_rows<1>");
+  const auto helper = [&](const char* name, int width) {
+    return &helper_kernel(peer_source, concat(name, '<', inputs.word("dtype"), ", ", width, '>'));
+  };
+  const Function* gather = helper("gather_rows", in_width);
+  const Function* scatter = helper("scatter_rows", out_width);
+  const cudaDataType type = cuda_type_of(inputs);
 
-  const auto run = [=, ranges = tap_ranges(inputs), stream = inputs.stream, buffer = inputs.buffer,
+  const auto run = [=, batch = batch_of(inputs, *gathered, *products), stream = inputs.stream, buffer = inputs.buffer,
                     taps = number("taps"), rows = number("rows"), outputs = number("outputs")] {
     const auto moved = static_cast<std::uint32_t>(slots * c / in_width);
     gather->launch(covering(moved), stream, buffer("input"), buffer("sources"), gathered->address(), moved,
                    c / in_width);
     const float one = 1;
     const float zero = 0;
-    for (const auto& [tap, first, count] : ranges) {
-      require(cublasGemmEx(cublas_on(stream), CUBLAS_OP_T, CUBLAS_OP_N, k, count, c, &one,
-                           static_cast<char*>(buffer("weights")) + 2 * tap * c, CUDA_R_16F, taps * c,
-                           static_cast<char*>(gathered->pointer()) + 2 * first * c, CUDA_R_16F, c, &zero,
-                           static_cast<char*>(products->pointer()) + 2 * first * k, CUDA_R_16F, k, CUBLAS_COMPUTE_32F,
-                           CUBLAS_GEMM_DEFAULT));
-    }
+    void* const* operands = static_cast<void* const*>(batch.pointers->pointer());
+    require(cublasGemmBatchedEx(cublas_on(stream), CUBLAS_OP_T, CUBLAS_OP_N, k, voxel::slot_padding, c, &one, operands,
+                                type, taps * c, operands + batch.count, type, c, &zero,
+                                operands + std::ptrdiff_t{2} * batch.count, type, k, batch.count, CUBLAS_COMPUTE_32F,
+                                CUBLAS_GEMM_DEFAULT));
     const auto sums = static_cast<std::uint32_t>(std::int64_t{outputs} * k / out_width);
     scatter->launch(covering(sums), stream, products->address(), buffer("order"), buffer("slots"), buffer("output"),
                     sums, k / out_width, taps, rows);

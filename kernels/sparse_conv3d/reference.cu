@@ -1,7 +1,7 @@
 // A thread owns one filter of one output, and reads the plain table of neighbours, [output][tap].
 #include "kernels/device/numbers.cuh"
 
-extern "C" __global__ void sparse_conv3d_reference(const fp16* input, const fp16* weights, fp16* output,
+extern "C" __global__ void sparse_conv3d_reference(const DTYPE* input, const DTYPE* weights, DTYPE* output,
                                                    const int* table, const int outputs, const int taps, const int c,
                                                    const int k) {
   const i64 row = static_cast<i64>(blockIdx.x) * blockDim.y + threadIdx.y;
@@ -18,6 +18,6 @@ extern "C" __global__ void sparse_conv3d_reference(const fp16* input, const fp16
     }
     const u32 eight = 0xFFU << (threadIdx.y % 4 * 8);
     for (int distance = 1; distance < 8; distance *= 2) sum += __shfl_xor_sync(eight, sum, distance);
-    if (threadIdx.x == 0) output[row * k + filter] = from_float<fp16>(sum);
+    if (threadIdx.x == 0) output[row * k + filter] = from_float<DTYPE>(sum);
   }
 }

@@ -4,7 +4,7 @@
 #include "kernels/device/vectors.cuh"
 
 extern "C" __global__ void __launch_bounds__(256)
-    sparse_conv3d_scatter(const float* partials, fp16* output, const int* order, const int* slots, const int outputs,
+    sparse_conv3d_scatter(const float* partials, DTYPE* output, const int* order, const int* slots, const int outputs,
                           const int rows, const Divisor row_vectors) {
   const auto [row, vector] = row_vectors.divide(blockIdx.x * blockDim.x + threadIdx.x);
   if (row >= outputs) return;

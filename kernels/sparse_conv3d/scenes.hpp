@@ -3,6 +3,7 @@
 
 #include <optional>
 
+#include "foretune/hook.hpp"
 #include "kernels/sparse_conv3d/host_map.hpp"
 
 namespace foretune {
@@ -15,5 +16,8 @@ struct Scene {
 
 /// A scanner among boxes: a few rings out of doors, or a dense scan of a room. The same number gives the same scene.
 Scene made_up_scene(std::int64_t number);
+
+/// The map that a problem is measured with.
+const HostMap& map_of_problem(const Hook& hook);
 
 }  // namespace foretune

@@ -1,6 +1,7 @@
 #include "kernels/sparse_conv3d/sort.hpp"
 
 #include "kernels/launch/helpers.hpp"
+#include "kernels/sparse_conv3d/sort_sizes.cuh"
 
 namespace foretune {
 namespace {
@@ -14,25 +15,24 @@ Launch blocks_of(std::int64_t count, std::int64_t items, std::uint32_t threads) 
 }  // namespace
 
 void sum_prefixes(std::int32_t* numbers, std::int64_t count, Arena& arena, CUstream stream) {
-  const Launch launch = blocks_of(count + 1, 2048, 256);
+  const Launch launch =
+      blocks_of(count + 1, std::int64_t{sorting::scan_threads} * sorting::scan_items, sorting::scan_threads);
   auto* block_sums = arena.take<std::int32_t>(launch.grid.x);
   for (int writes = launch.grid.x == 1 ? 1 : 0; writes <= 1; ++writes)
     helper_kernel(sort_source, "sum_prefixes")
         .launch(launch, stream, numbers, static_cast<int>(count), block_sums, writes);
 }
 
-SortedKeys sort_keys(unsigned long long* keys, std::int64_t count, int bits, Arena& arena, CUstream stream) {
-  const Launch launch = blocks_of(count, 512, 32);
+SortedKeys sort_keys(unsigned long long* keys, std::int64_t count, Arena& arena, CUstream stream) {
   SortedKeys from{keys, arena.take<std::int32_t>(count)};
   SortedKeys to{arena.take<unsigned long long>(count), arena.take<std::int32_t>(count)};
-  auto* places = arena.take<std::int32_t>(256 * std::int64_t{launch.grid.x} + 1);
-  for (int shift = 0; shift < bits; shift += 8, std::swap(from, to)) {
-    for (const int moves : {0, 1}) {
-      helper_kernel(sort_source, "sort_by_digit")
-          .launch(launch, stream, from.keys, shift == 0 ? nullptr : from.positions, static_cast<int>(count), shift,
-                  places, moves, to.keys, to.positions);
-      if (moves == 0) sum_prefixes(places, 256 * std::int64_t{launch.grid.x}, arena, stream);
-    }
+  helper_kernel(sort_source, "sort_runs")
+      .launch(blocks_of(count, sorting::first_run, sorting::first_run / 2), stream, keys, from.positions,
+              static_cast<int>(count));
+  for (std::int64_t run = sorting::first_run; run < count; run *= sorting::ways, std::swap(from, to)) {
+    helper_kernel(sort_source, "merge_runs")
+        .launch(covering(count), stream, from.keys, from.positions, static_cast<int>(count), static_cast<int>(run),
+                to.keys, to.positions);
   }
   return from;
 }

@@ -1,9 +1,8 @@
-// Prefix sums, and a stable radix sort built on them.
+// Prefix sums, and a stable merge sort. A cloud is small enough that a sort's time is its number of launches.
 #include "kernels/device/integers.cuh"
+#include "kernels/sparse_conv3d/sort_sizes.cuh"
 
-constexpr int scan_threads = 256;
-constexpr int scan_items = 8;
-constexpr int sort_chunk = 512;
+using namespace foretune::sorting;
 
 // Of the block's threads before this one. `total` is the whole block's.
 DEVICE int sum_before(int own, int& total) {
@@ -45,29 +44,63 @@ extern "C" __global__ void __launch_bounds__(scan_threads)
   for (int i = 0; i < scan_items && first + i <= count; before += own[i++]) numbers[first + i] = before;
 }
 
-// A warp owns a chunk, and goes through it in order. `places` is [digit][chunk]. Without `moves`, it gets how many keys
-// have each digit. With it, it holds where the first of them goes. Null values stand for the keys' own positions.
-extern "C" __global__ void __launch_bounds__(32)
-    sort_by_digit(const u64* keys, const int* values, const int count, const int shift, int* places, const int moves,
-                  u64* moved_keys, int* moved_values) {
-  __shared__ int next[256];
-  for (int digit = threadIdx.x; digit < 256; digit += 32)
-    next[digit] = moves ? places[digit * gridDim.x + blockIdx.x] : 0;
-  __syncwarp();
-#pragma unroll 4
-  for (int i = blockIdx.x * sort_chunk + threadIdx.x; i - threadIdx.x < (blockIdx.x + 1) * sort_chunk; i += 32) {
-    const u64 key = i < count ? keys[i] : 0;
-    const int digit = i < count ? key >> shift & 255 : 256;
-    const u32 alike = __match_any_sync(~0U, digit);
-    const int rank = __popc(alike & ((1U << threadIdx.x) - 1));
-    const int place = i < count ? next[digit] + rank : 0;
-    __syncwarp();
-    if (i < count && rank == 0) next[digit] += __popc(alike);
-    __syncwarp();
-    if (i >= count || !moves) continue;
-    moved_keys[place] = key;
-    moved_values[place] = values != nullptr ? values[i] : i;
+// A block sorts one run in place, by a bitonic network.
+extern "C" __global__ void __launch_bounds__(first_run / 2) sort_runs(u64* keys, int* positions, const int count) {
+  __shared__ u64 run[first_run];
+  __shared__ u16 places[first_run];
+  const int first = blockIdx.x * first_run;
+  for (int i = threadIdx.x; i < first_run; i += first_run / 2) {
+    run[i] = first + i < count ? keys[first + i] : ~u64{0};
+    places[i] = i;
   }
-  for (int digit = threadIdx.x; digit < 256 && !moves; digit += 32)
-    places[digit * gridDim.x + blockIdx.x] = next[digit];
+  __syncthreads();
+  for (int size = 2; size <= first_run; size *= 2) {
+    for (int distance = size / 2; distance > 0; distance /= 2) {
+      const int a = 2 * threadIdx.x - (threadIdx.x & (distance - 1));
+      const int b = a + distance;
+      const u64 key_a = run[a], key_b = run[b];
+      const u16 place_a = places[a], place_b = places[b];
+      if ((key_a > key_b || (key_a == key_b && place_a > place_b)) == ((a & size) == 0)) {
+        run[a] = key_b;
+        run[b] = key_a;
+        places[a] = place_b;
+        places[b] = place_a;
+      }
+      // Up to a distance of 32, a warp keeps to its own 64 keys.
+      if (distance > 32 || (distance == 1 && size > 32)) {
+        __syncthreads();
+      } else {
+        __syncwarp();
+      }
+    }
+  }
+  for (int i = threadIdx.x; i < smaller(first_run, count - first); i += first_run / 2) {
+    keys[first + i] = run[i];
+    positions[first + i] = first + places[i];
+  }
+}
+
+// A thread owns a key, and counts those that go before it in each run of its group. `run` is a power of two.
+extern "C" __global__ void merge_runs(const u64* keys, const int* positions, const int count, const int run,
+                                      u64* merged_keys, int* merged_positions) {
+  const int i = blockIdx.x * blockDim.x + threadIdx.x;
+  if (i >= count) return;
+  const int first = i & -(ways * run);
+  const int own = (i - first) / run;
+  const u64 key = keys[i];
+  int before[ways] = {};
+  for (int step = run; step > 0; step /= 2) {
+#pragma unroll
+    for (int way = 0; way < ways; ++way) {
+      const int probe = first + way * run + before[way] + step - 1;
+      const bool exists = way != own && before[way] + step <= run && probe < count;
+      const u64 other = __ldg(keys + (exists ? probe : i));
+      if (exists && (other < key || (other == key && way < own))) before[way] += step;
+    }
+  }
+  int place = i - own * run;
+#pragma unroll
+  for (const int each : before) place += each;
+  merged_keys[place] = key;
+  merged_positions[place] = positions[i];
 }

@@ -16,9 +16,10 @@ voxel::Window window_of(const Hook& hook) {
   return {static_cast<int>(hook.integer("filter")), static_cast<int>(hook.integer("stride"))};
 }
 
-HostMap map_of_scene(std::int64_t number) {
+HostMap map_of_scene(std::int64_t number, bool is_transposed) {
   const Scene scene = made_up_scene(number);
-  return {scene.cloud, scene.voxel_size, scene.window};
+  const HostMap map(scene.cloud, scene.voxel_size, scene.window);
+  return is_transposed ? map.transposed() : map;
 }
 
 HostMap map_of_file(const Hook& hook) {
@@ -26,7 +27,7 @@ HostMap map_of_file(const Hook& hook) {
   if (hook.real("voxel_size") <= 0) throw InputError(name + ": give voxel_size too");
   HostMap map(PointCloud::parse(hook.operand(), name), static_cast<float>(hook.real("voxel_size")), window_of(hook));
   if (map.shape.outputs == 0) throw InputError(name + ": the cloud gives no output, so there is nothing to time");
-  return map;
+  return hook.integer("transposed") != 0 ? map.transposed() : map;
 }
 
 HostMap random_map(const MapShape& shape, Random random) {
@@ -43,7 +44,8 @@ HostMap random_map(const MapShape& shape, Random random) {
 HostMap map_for(const Hook& hook) {
   const MapShape wanted{window_of(hook), hook.integer("inputs"), hook.integer("outputs"), hook.integer("pairs")};
   if (!hook.operand_name().empty() || hook.integer("scene") > 0) {
-    HostMap map = hook.operand_name().empty() ? map_of_scene(hook.integer("scene")) : map_of_file(hook);
+    HostMap map = hook.operand_name().empty() ? map_of_scene(hook.integer("scene"), hook.integer("transposed") != 0)
+                                              : map_of_file(hook);
     const auto counts = [](const MapShape& shape) {
       return concat(shape.inputs, " inputs, ", shape.outputs, " outputs, ", shape.window.taps(), " taps and ",
                     shape.pairs, " pairs");
@@ -66,13 +68,19 @@ void describe_map(const MapShape& shape, Hook& hook) {
 
 }  // namespace
 
+const HostMap& map_of_problem(const Hook& hook) { return made_once<HostMap>(hook, map_for); }
+
 void sparse_conv3d_layers(Hook& hook) {
   constexpr double max_products = 8e10;
-  thread_local std::map<std::int64_t, MapShape> shapes;
+  thread_local std::map<std::int64_t, std::array<MapShape, 2>> shapes;
   Random random(hook.seed());
   const std::int64_t scene = random.between(1, scene_count);
-  if (!shapes.contains(scene)) shapes[scene] = map_of_scene(scene).shape;
-  const MapShape& shape = shapes[scene];
+  if (!shapes.contains(scene)) {
+    const HostMap map = map_of_scene(scene, false);
+    shapes[scene] = {map.shape, map.shape.window.stride > 1 ? map.transposed().shape : map.shape};
+  }
+  const bool is_transposed = shapes[scene][0].window.stride > 1 && random.chance(0.5);
+  const MapShape& shape = shapes[scene][is_transposed ? 1 : 0];
   const double widest = std::min(std::sqrt(max_products / static_cast<double>(shape.pairs)), 384.0);
   const auto draw_channels = [&](double low, double high) {
     return random.chance(0.06) ? draw_size(random, low, high)
@@ -84,13 +92,16 @@ void sparse_conv3d_layers(Hook& hook) {
                          : random.chance(0.5) ? k
                                               : draw_channels(near / 3, std::min(2.2 * near, 512.0));
   describe_map(shape, hook);
-  set_integers(hook, {{"c", c}, {"k", k}, {"scene", scene}, {"alignment", draw_alignment(random, 2)}});
+  set_integers(
+      hook,
+      {{"c", c}, {"k", k}, {"scene", scene}, {"transposed", is_transposed}, {"alignment", draw_alignment(random, 2)}});
+  hook.set_word("dtype", draw_half_type(random));
 }
 
 void sparse_conv3d_describe(Hook& hook) { describe_map(map_of_file(hook).shape, hook); }
 
 void sparse_conv3d_prepare(Hook& hook) {
-  const HostMap& map = made_once<HostMap>(hook, map_for);
+  const HostMap& map = map_of_problem(hook);
   std::ranges::copy(map.table, hook.buffer<std::int32_t>("table").begin());
   std::ranges::copy(map.order, hook.buffer<std::int32_t>("order").begin());
   std::ranges::copy(map.masks, hook.buffer<std::uint32_t>("masks").begin());
@@ -98,19 +109,14 @@ void sparse_conv3d_prepare(Hook& hook) {
   const auto slots = hook.buffer<std::int32_t>("slots");
   const auto sources = hook.buffer<std::int32_t>("sources");
   const auto slot_masks = hook.buffer<std::uint32_t>("slot_masks");
-  std::ranges::fill(sources, -1);
+  for (const auto list : {neighbours, slots, sources}) std::ranges::fill(list, -1);
   std::ranges::fill(slot_masks, 0);
-  const int taps = map.shape.window.taps();
-  std::int64_t slot = 0;
-  for (std::int64_t tap = 0, place = 0; tap < taps; ++tap, slot = MapShape::padded(slot, voxel::slot_padding)) {
-    for (const std::int64_t output : map.order) {
-      const std::int32_t source = neighbours[place] = output >= 0 ? map.table[output * taps + tap] : -1;
-      slots[place++] = source >= 0 ? static_cast<std::int32_t>(slot) : -1;
-      if (source < 0) continue;
-      slot_masks[slot / voxel::group_rows] = 1U << tap;
-      sources[slot++] = source;
-    }
-  }
+  map.for_each_pair([&](const HostMap::Pair& pair) {
+    const std::int64_t place = pair.tap * map.shape.rows() + pair.row;
+    neighbours[place] = sources[pair.slot] = pair.input;
+    slots[place] = pair.slot;
+    slot_masks[pair.slot / voxel::group_rows] = 1U << pair.tap;
+  });
 }
 
 }  // namespace foretune

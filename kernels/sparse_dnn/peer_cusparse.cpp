@@ -31,6 +31,10 @@ struct Layer {
   std::int64_t outputs, inputs;
   std::array<DeviceMemory, 3> arrays;
   std::shared_ptr<cusparseSpMatDescr> described;
+  /// What the last product was prepared for, and with.
+  std::tuple<cusparseSpMMAlg_t, std::int64_t, void*> prepared_for;
+  std::shared_ptr<cusparseDnMatDescr> from, to;
+  DeviceMemory workspace;
 };
 
 class PeerNetwork {
@@ -49,6 +53,15 @@ class PeerNetwork {
             stream_.get()};
   }
 
+  /// A first run, which is not timed, makes each layer's descriptors and preprocesses it for the rows that reach it.
+  void time(LiveRows& rows, cusparseSpMMAlg_t algorithm, const std::vector<std::int64_t>& depths,
+            std::map<std::int64_t, Inference>& results) {
+    std::map<std::int64_t, Inference> untimed;
+    run(rows, algorithm, depths, untimed);
+    run(rows, algorithm, depths, results);
+  }
+
+ private:
   void run(LiveRows& rows, cusparseSpMMAlg_t algorithm, const std::vector<std::int64_t>& depths,
            std::map<std::int64_t, Inference>& results) {
     const auto start = std::chrono::steady_clock::now();
@@ -68,25 +81,30 @@ class PeerNetwork {
     }
   }
 
- private:
-  void apply(const Layer& layer, LiveRows& rows, cusparseSpMMAlg_t algorithm) {
+  void apply(Layer& layer, LiveRows& rows, cusparseSpMMAlg_t algorithm) {
     const auto dense = [&](std::int64_t neurons, void* data) {
       return created<cusparseDnMatDescr>(cusparseDestroyDnMat, [&](auto** out) {
         return cusparseCreateDnMat(out, neurons, rows.padded_rows(), rows.padded_rows(), data, CUDA_R_32F,
                                    CUSPARSE_ORDER_ROW);
       });
     };
-    const auto call = [&, from = dense(layer.inputs, rows.current()), to = dense(layer.outputs, rows.next())](
-                          auto function, auto* last) {
+    const auto call = [&](auto function, auto* last) {
       const float one = 1;
       const float zero = 0;
       require(function(cusparse_on(stream_.get()), CUSPARSE_OPERATION_NON_TRANSPOSE, CUSPARSE_OPERATION_NON_TRANSPOSE,
-                       &one, layer.described.get(), from.get(), &zero, to.get(), CUDA_R_32F, algorithm, last));
+                       &one, layer.described.get(), layer.from.get(), &zero, layer.to.get(), CUDA_R_32F, algorithm,
+                       last));
     };
-    std::size_t bytes = 0;
-    call(cusparseSpMM_bufferSize, &bytes);
-    if (bytes > workspace_.size()) workspace_ = DeviceMemory(2 * bytes);
-    call(cusparseSpMM, workspace_.pointer());
+    if (const std::tuple wanted(algorithm, rows.padded_rows(), rows.current());
+        std::exchange(layer.prepared_for, wanted) != wanted) {
+      layer.from = dense(layer.inputs, rows.current());
+      layer.to = dense(layer.outputs, rows.next());
+      std::size_t bytes = 0;
+      call(cusparseSpMM_bufferSize, &bytes);
+      if (bytes > layer.workspace.size()) layer.workspace = DeviceMemory(bytes);
+      call(cusparseSpMM_preprocess, layer.workspace.pointer());
+    }
+    call(cusparseSpMM, layer.workspace.pointer());
     const std::int64_t quads = layer.outputs * rows.padded_rows() / 4;
     helper_kernel("kernels/sparse_dnn/peer.cu", "add_bias_and_clamp")
         .launch(covering(quads), stream_.get(), rows.next(), quads, rule_.bias, rule_.cap);
@@ -97,7 +115,6 @@ class PeerNetwork {
   LayerRule rule_;
   std::int64_t widest_ = 0;
   OwnedStream stream_ = make_stream();
-  DeviceMemory workspace_;
 };
 
 }  // namespace
@@ -110,17 +127,13 @@ std::map<std::int64_t, Inference> infer_with_cusparse(const SparseLayers& layers
   std::map<std::int64_t, Inference> results;
   for (std::int64_t first = 0; first < input.rows; first += network.batch_rows()) {
     LiveRows rows = network.load(input, first);
-    // The first of each algorithm's two trials loads its code.
-    for (std::size_t trial = 0; first == 0 && trial < 6; ++trial) {
-      const auto algorithm =
-          std::array{CUSPARSE_SPMM_CSR_ALG1, CUSPARSE_SPMM_CSR_ALG2, CUSPARSE_SPMM_CSR_ALG3}[trial / 2];
+    for (const auto algorithm : {CUSPARSE_SPMM_CSR_ALG1, CUSPARSE_SPMM_CSR_ALG2, CUSPARSE_SPMM_CSR_ALG3}) {
+      if (first > 0) break;
       std::map<std::int64_t, Inference> tried;
-      network.run(rows, algorithm,
-                  {trial % 2 == 0 ? std::min<std::int64_t>(2, layers.count) : std::min(trial_layers, layers.count)},
-                  tried);
-      if (trial % 2 == 1) by_time[tried.begin()->second.seconds] = algorithm;
+      network.time(rows, algorithm, {std::min(trial_layers, layers.count)}, tried);
+      by_time[tried.begin()->second.seconds] = algorithm;
     }
-    network.run(rows, by_time.begin()->second, depths, results);
+    network.time(rows, by_time.begin()->second, depths, results);
   }
   return results;
 }

@@ -13,20 +13,9 @@
 #include "foretune/runner.hpp"
 #include "predictor/base/document.hpp"
 #include "predictor/spec/element_type.hpp"
+#include "python/foretune/torch/native/packed.hpp"
 
 namespace foretune::python {
-
-/// As python/foretune/_native.py packs it.
-struct Packed {
-  enum class Kind : std::int32_t { none, integer, real, word, host_array, device_array };
-
-  Kind kind;
-  /// Of an array, its ElementType.
-  std::int32_t type;
-  /// The number, or the address.
-  std::int64_t bits;
-  std::int64_t count;
-};
 
 /// Arguments are taken by name, and each accessor throws InputError for one that is missing or of another type.
 class Call {

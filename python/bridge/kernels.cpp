@@ -1,10 +1,12 @@
 // The built-in kernels, and the operands that they prepare.
 #include "foretune/block_sparse.hpp"
+#include "foretune/causal_conv1d.hpp"
 #include "foretune/conv1d.hpp"
 #include "foretune/conv2d.hpp"
 #include "foretune/csr_spmm.hpp"
 #include "foretune/few_hot.hpp"
 #include "foretune/softmax_topn.hpp"
+#include "foretune/sparse24_conv2d.hpp"
 #include "foretune/sparse24_gemm.hpp"
 #include "foretune/sparse_conv3d.hpp"
 #include "foretune/sparse_dnn.hpp"
@@ -36,9 +38,11 @@ Conv2dShape conv2d_shape_of(Call& call) {
           call.integer("dilation_w"), call.integer("groups"),   call.type("dtype")};
 }
 
+template <auto Convolve>
 void call_conv2d(Call& call) {
-  conv2d(call.tensor("input"), call.tensor("weights"), call.tensor("output"), conv2d_shape_of(call), call.stream(),
-         {call.tensor("bias"), call.tensor("residual"), call.flag("relu")});
+  const auto activation = static_cast<Conv2dActivation>(call.integer("activation"));
+  Convolve(call.tensor("input"), call.tensor("weights"), call.tensor("output"), conv2d_shape_of(call), call.stream(),
+           {.bias = call.tensor("bias"), .residual = call.tensor("residual"), .activation = activation});
 }
 
 void call_conv2d_backward_data(Call& call) {
@@ -54,8 +58,25 @@ void call_conv2d_backward_weights(Call& call) {
 void call_conv1d(Call& call) {
   conv1d(call.tensor("input"), call.tensor("filters"), call.tensor("output"),
          {call.integer("batch"), call.integer("channels"), call.integer("length"), call.integer("taps"),
-          call.integer("pad_left"), call.integer("pad_right")},
+          call.integer("pad_left"), call.integer("pad_right"), call.type("dtype")},
          call.stream());
+}
+
+CausalConv1dShape causal_shape_of(Call& call) {
+  return {call.integer("batch"), call.integer("channels"),   call.integer("length"),
+          call.integer("taps"),  call.flag("channels_last"), call.flag("silu"),
+          call.type("dtype"),    call.integer("pitch"),      call.integer("batch_pitch")};
+}
+
+void call_causal_conv1d(Call& call) {
+  causal_conv1d(call.tensor("input"), call.tensor("filters"), call.tensor("bias"), call.tensor("output"),
+                causal_shape_of(call), call.stream());
+}
+
+void call_causal_conv1d_backward(Call& call) {
+  causal_conv1d_backward(call.tensor("input"), call.tensor("filters"), call.tensor("bias"), call.tensor("gradient"),
+                         {call.tensor("by_input"), call.tensor("by_filters"), call.tensor("by_bias")},
+                         causal_shape_of(call), call.stream());
 }
 
 void call_softmax_topn(Call& call) {
@@ -88,9 +109,26 @@ void call_sparse24_gemm(Call& call) {
                 call.integer("batch"), call.stream());
 }
 
+void call_sparse24_conv2d(Call& call) {
+  sparse24_conv2d(call.tensor("input"), call.object<Sparse24Filters>("operand"), call.tensor("output"),
+                  conv2d_shape_of(call), call.stream(),
+                  {call.tensor("bias"), call.tensor("residual"), call.flag("relu")});
+}
+
+template <typename Operand>
+void copy_as_dense(Call& call) {
+  call.object<Operand>("operand").to_dense(call.tensor("output"), call.stream());
+}
+
 void call_sparse_conv3d(Call& call) {
   sparse_conv3d(call.tensor("input"), call.tensor("weights"), call.tensor("output"), call.object<NeighbourMap>("map"),
-                call.integer("channels"), call.integer("filters"), call.stream());
+                call.integer("channels"), call.integer("filters"), call.stream(), call.type("dtype"));
+}
+
+void call_sparse_conv3d_backward_weights(Call& call) {
+  sparse_conv3d_backward_weights(call.tensor("input"), call.tensor("gradient"), call.tensor("output"),
+                                 call.object<NeighbourMap>("map"), call.integer("channels"), call.integer("filters"),
+                                 call.stream(), call.type("dtype"));
 }
 
 void copy_voxels(Call& call) {
@@ -107,7 +145,11 @@ Document without_result(Call& call) {
   return {};
 }
 
-Document make_csr_matrix(Call& call) { return keep(CsrMatrix{matrix_of(call), call.type("dtype"), batches_of(call)}); }
+Document make_csr_matrix(Call& call) {
+  const SparseMatrix matrix = matrix_of(call);
+  return keep(CsrMatrix{call.flag("transposed") ? transposed(matrix) : matrix, call.type("dtype"), batches_of(call),
+                        call.flag("on_the_right") ? WeightSide::right : WeightSide::left});
+}
 
 Document make_block_sparse_weights(Call& call) {
   SparseMatrix blocks = matrix_of(call);
@@ -117,12 +159,22 @@ Document make_block_sparse_weights(Call& call) {
                            std::move(blocks.offsets),
                            std::move(blocks.columns),
                            std::move(blocks.values)};
-  return keep(BlockSparseWeights{matrix, call.type("dtype"), batches_of(call)});
+  return keep(
+      BlockSparseWeights{call.flag("transposed") ? matrix.transposed() : matrix, call.type("dtype"), batches_of(call)});
 }
 
 Document make_sparse24_weights(Call& call) {
-  return keep(
-      Sparse24Weights::from_device(call.tensor("dense"), call.integer("rows"), call.integer("cols"), call.stream()));
+  return keep(Sparse24Weights::from_device(call.tensor("dense"), call.integer("rows"), call.integer("cols"),
+                                           call.stream(), call.type("dtype")));
+}
+
+Document make_sparse24_filters(Call& call) {
+  const Conv2dShape shape{.c = call.integer("c"),
+                          .k = call.integer("k"),
+                          .r = call.integer("r"),
+                          .s = call.integer("s"),
+                          .dtype = call.type("dtype")};
+  return keep(Sparse24Filters(call.tensor("dense"), shape, call.stream()));
 }
 
 Document kept_voxels(const Voxels& voxels) {
@@ -139,6 +191,8 @@ Document make_neighbour_map(Call& call) {
   return Document::table({{"number", keep(map)}, {"outputs", kept_voxels(map.outputs())}});
 }
 
+Document transpose_map(Call& call) { return keep(call.object<NeighbourMap>("map").transposed(call.stream())); }
+
 Document make_sparse_network(Call& call) {
   std::vector<SparseMatrix> layers(call.integer("layers"));
   for (std::size_t i = 0; i < layers.size(); ++i) layers[i] = matrix_of(call, concat(i));
@@ -152,22 +206,31 @@ Document infer(Call& call) {
 }  // namespace
 
 FunctionTable kernel_functions() {
-  return {{"conv2d", without_result<call_conv2d>},
+  return {{"conv2d", without_result<call_conv2d<conv2d>>},
+          {"conv2d_transposed", without_result<call_conv2d<conv2d_transposed>>},
           {"conv2d_backward_data", without_result<call_conv2d_backward_data>},
           {"conv2d_backward_weights", without_result<call_conv2d_backward_weights>},
           {"conv1d", without_result<call_conv1d>},
+          {"causal_conv1d", without_result<call_causal_conv1d>},
+          {"causal_conv1d_backward", without_result<call_causal_conv1d_backward>},
           {"softmax_topn", without_result<call_softmax_topn>},
           {"few_hot", without_result<call_few_hot>},
           {"csr_spmm", without_result<call_csr_spmm>},
           {"block_sparse", without_result<call_block_sparse>},
           {"sparse24_gemm", without_result<call_sparse24_gemm>},
+          {"sparse24_to_dense", without_result<copy_as_dense<Sparse24Weights>>},
+          {"sparse24_conv2d", without_result<call_sparse24_conv2d>},
+          {"sparse24_filters_to_dense", without_result<copy_as_dense<Sparse24Filters>>},
           {"sparse_conv3d", without_result<call_sparse_conv3d>},
+          {"sparse_conv3d_backward_weights", without_result<call_sparse_conv3d_backward_weights>},
           {"copy_voxels", without_result<copy_voxels>},
           {"csr_matrix", make_csr_matrix},
           {"block_sparse_weights", make_block_sparse_weights},
           {"sparse24_weights", make_sparse24_weights},
+          {"sparse24_filters", make_sparse24_filters},
           {"voxels", make_voxels},
           {"neighbour_map", make_neighbour_map},
+          {"transposed_map", transpose_map},
           {"sparse_network", make_sparse_network},
           {"infer", infer}};
 }

@@ -45,21 +45,20 @@ def _packed(name: str, value: Any, texts: list[Any]) -> bytes:
     raise InputError(f"{name} is {value!r}, which is neither a number nor a word")
 
 
+def pack(arguments: Mapping[str, Any], texts: list[Any]) -> tuple[bytes, bytes]:
+    """The names and the values. Words point into `texts`, which must live for as long as those are used."""
+    packed = [_pack(INTEGER, 0, x, 0) if type(x) is int else _packed(name, x, texts) for name, x in arguments.items()]
+    return " ".join(arguments).encode(), b"".join(packed)
+
+
 def call(function: str, arguments: Mapping[str, Any], gpu: int = NO_GPU, stream: int = 0) -> Any:
     texts: list[Any] = []
     try:
-        packed = [
-            _pack(INTEGER, 0, x, 0) if type(x) is int else _packed(name, x, texts) for name, x in arguments.items()
-        ]
+        packed = pack(arguments, texts)
     except struct.error as error:
         raise InputError(f"an argument of {function} does not fit 64 bits") from error
     result = ctypes.c_char_p()
-    names = " ".join(arguments).encode()
-    check(
-        library().foretune_python_call(
-            function.encode(), names, b"".join(packed), len(packed), gpu, stream, ctypes.byref(result)
-        )
-    )
+    check(library().foretune_python_call(function.encode(), *packed, len(arguments), gpu, stream, ctypes.byref(result)))
     return None if result.value is None else json.loads(result.value)
 
 

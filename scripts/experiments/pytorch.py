@@ -41,11 +41,12 @@ def perform(job: str, out: Path) -> None:
     taking_turns.preparing()
     import pytorch_jobs
 
-    from foretune.torch._extension import CONVOLUTION
+    from foretune.torch._extension import CONVOLUTION, OPERATORS
 
     # An extension keeps the place that it has once been looked for in.
-    if "nothing-cached" not in job:
-        CONVOLUTION.is_built(waits=True)
+    for waits in () if "nothing-cached" in job else (False, True):
+        for extension in (CONVOLUTION, OPERATORS):
+            extension.is_built(waits)
     if job.startswith("first."):
         os.environ["FORETUNE_CACHE"] = tempfile.mkdtemp(dir=os.environ["TURNS_FOLDER"])
     function, *arguments = job.split(".")

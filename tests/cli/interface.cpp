@@ -15,8 +15,9 @@ TEST_CASE("kernels lists the built-in kernels, with the devices that have models
   for (const Document& kernel : listed["kernels"].items()) {
     if (!kernel["devices"].items().empty()) names.insert(kernel["name"].text());
   }
-  CHECK(names == std::set<std::string>{"block_sparse", "conv1d", "conv2d", "csr_spmm", "few_hot", "softmax_topn",
-                                       "sparse24_gemm", "sparse_conv3d", "sparse_dnn"});
+  CHECK(names == std::set<std::string>{"block_sparse", "causal_conv1d", "conv1d", "conv2d", "csr_spmm", "few_hot",
+                                       "softmax_topn", "sparse24_conv2d", "sparse24_gemm", "sparse_conv3d",
+                                       "sparse_conv3d_weights", "sparse_dnn"});
 }
 
 TEST_CASE("predict prints the configuration, its launches and the alternatives") {
@@ -45,7 +46,7 @@ TEST_CASE("predict answers a list in its order, with no database and no writable
 TEST_CASE("a device with no model of its own is told which model answers") {
   const Finished result = run(resnet_layer + Words{"--device", "l4"});
   CHECK(result.status == 0);
-  CHECK_THAT(result.err, contains("NVIDIA L4") && contains("NVIDIA H"));
+  CHECK_THAT(result.err, contains("NVIDIA L4") && contains("stand-in-56-99k"));
 }
 
 TEST_CASE("bad input ends with status 2, the cause and the nearest right name") {

@@ -1,6 +1,8 @@
 // tests/fixtures has a folder for each format version. Its files are never changed, and must always open.
 #include "datasets/store/schema.hpp"
 #include "datasets/store/store.hpp"
+#include "foretune/runner.hpp"
+#include "kernels/kernel.hpp"
 #include "tests/support/command.hpp"
 #include "tests/support/toy.hpp"
 
@@ -51,6 +53,27 @@ TEST_CASE("model files of every format version give the answers that they gave")
     }
     CHECK(answers == then);
   }
+}
+
+TEST_CASE("the first release's conv2d model and measurements still predict, train and can be given to use_model") {
+  const Folder folder;
+  const std::string model = source_file("tests/fixtures/1/conv2d.ftm");
+  const std::string db = source_file("tests/fixtures/1/conv2d.ftd");
+  const auto predicted_by = [](const std::string& file) {
+    return json_of({"predict", "conv2d", "--model", file, "--device", "h100", "n=8", "c=256", "h=14", "w=14", "k=256",
+                    "r=3", "s=3", "pad_h=1", "pad_w=1"})["config"];
+  };
+  const Document answer = predicted_by(model);
+  CHECK(answer["SCHEDULE"].text() == "warpgroup");
+  CHECK(answer["TILE_M"].integer() == 64);
+
+  json_of({"train", "conv2d", "--db", db, "--from", model, "--out", folder / "tuned.ftm", "--set", "steps=5", "--set",
+           "imagined=1"});
+  CHECK(predicted_by(folder / "tuned.ftm")["SCHEDULE"].text() == "warpgroup");
+
+  Runner runner(Kernel::builtin("conv2d"), {});
+  CHECK_NOTHROW(runner.use_model(model));
+  CHECK_THAT(refusal([&] { runner.use_model(source_file("tests/fixtures/1/row_sum.ftm")); }), contains("row_sum"));
 }
 
 }  // namespace foretune::testing

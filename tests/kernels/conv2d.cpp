@@ -1,6 +1,8 @@
 #include "foretune/conv2d.hpp"
 
 #include <chrono>
+#include <cmath>
+#include <numbers>
 
 #include "collector/repeats.hpp"
 #include "foretune/runner.hpp"
@@ -95,6 +97,45 @@ TEST_CASE("conv2d fuses bias, a residual in place and ReLU", "[gpu]") {
     conv2d(each.input.data(), each.weights.data(), each.output.data(), shape, nullptr,
            {bias.data(), each.output.data(), true});
     CHECK(largest_error(each.output.fetch(), expected) < each.tolerance());
+  }
+}
+
+TEST_CASE("conv2d applies each activation after the bias and the residual", "[gpu]") {
+  require_gpu(80);
+  const auto [activation, exact] = GENERATE(table<Conv2dActivation, double (*)(double)>(
+      {{Conv2dActivation::relu, [](double x) { return std::max(x, 0.0); }},
+       {Conv2dActivation::relu6, [](double x) { return std::clamp(x, 0.0, 6.0); }},
+       {Conv2dActivation::silu, [](double x) { return x / (1 + std::exp(-x)); }},
+       {Conv2dActivation::gelu, [](double x) { return x * std::erfc(-x / std::numbers::sqrt2) / 2; }}}));
+  for (const Conv2dShape& shape : {awkward_shapes[2], awkward_shapes[5]}) {
+    Convolution each(shape);
+    const Array bias = Array::random(each.type, shape.k, 3);
+    const Array residual = Array::random(each.type, each.output.values.size(), 4);
+    std::vector<double> expected = each.expected();
+    REQUIRE(std::ranges::max(expected) > 7);
+    for (std::size_t i = 0; i < expected.size(); ++i)
+      expected[i] = exact(expected[i] + bias.values[i % shape.k] + residual.values[i]);
+    conv2d(each.input.data(), each.weights.data(), each.output.data(), shape, nullptr,
+           {.bias = bias.data(), .residual = residual.data(), .activation = activation});
+    CHECK(largest_error(each.output.fetch(), expected) < 4 * each.tolerance());
+  }
+}
+
+TEST_CASE("conv2d's transpose takes a bias for each of its output's channels", "[gpu]") {
+  require_gpu(80);
+  for (const Conv2dShape& shape : {awkward_shapes[1], awkward_shapes[6]}) {
+    const Convolution each(shape);
+    const Array input = Array::random(each.type, each.output.values.size(), 5);
+    const Array bias = Array::random(each.type, shape.c, 3);
+    Array output = Array::blank(each.type, each.input.values.size());
+    std::vector<double> expected(output.values.size());
+    each.for_each_product(
+        [&](auto in, auto weight, auto out) { expected[in] += input.values[out] * each.weights.values[weight]; });
+    for (std::size_t i = 0; i < expected.size(); ++i)
+      expected[i] = std::max(expected[i] + bias.values[i % shape.c], 0.0);
+    conv2d_transposed(input.data(), each.weights.data(), output.data(), shape, nullptr,
+                      {.bias = bias.data(), .relu = true});
+    CHECK(largest_error(output.fetch(), expected) < each.tolerance());
   }
 }
 

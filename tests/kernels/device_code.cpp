@@ -113,9 +113,9 @@ TEST_CASE("all device code compiles for sm_80, sm_90a and sm_120") {
     }
   }
 
-  // The other sources have kernels with nothing to tune. A template among those takes the width of a vector.
+  // The other sources have kernels with nothing to tune. A template among those takes a type and the width of a vector.
   const std::regex function(
-      R"((template <int \w+>\s+)?(?:extern "C" )?__global__ void (?:__launch_bounds__\([^)]*\)\s+)?(\w+)\()");
+      R"((template <typename \w+, int \w+>\s+)?(?:extern "C" )?__global__ void (?:__launch_bounds__\([^)]*\)\s+)?(\w+)\()");
   for (const EmbeddedFile& file : kernel_files()) {
     const std::string path(file.path);
     if (!path.ends_with(".cu") || of_specs.contains(path)) continue;
@@ -125,7 +125,7 @@ TEST_CASE("all device code compiles for sm_80, sm_90a and sm_120") {
     for (std::sregex_iterator match(source.text().begin(), source.text().end(), function), end; match != end; ++match) {
       if (!(*match)[1].matched && compiled.contains(path)) continue;  // plain kernels are compiled with any other
       for (const std::int64_t architecture : {80, 90, 120})
-        require_compiles(source, path, {path, (*match)[2].str() + ((*match)[1].matched ? "<8>" : ""), {}, {}},
+        require_compiles(source, path, {path, (*match)[2].str() + ((*match)[1].matched ? "<bf16, 8>" : ""), {}, {}},
                          architecture, compiled);
     }
   }

@@ -13,6 +13,7 @@
 #include "datasets/table.hpp"
 #include "foretune/gpu.hpp"
 #include "kernels/compile/compiler.hpp"
+#include "kernels/launch/stand_in.hpp"
 #include "kernels/models.hpp"
 #include "predictor/base/parallel.hpp"
 #include "predictor/base/random.hpp"
@@ -169,10 +170,8 @@ TEST_CASE("shipped models and measurements have not gone stale") {
   CHECK(std::all_of(table.sweeps.begin(), table.sweeps.end(), [](const Sweep& sweep) { return sweep.is_complete; }));
   CHECK(std::count(table.condemned.begin(), table.condemned.end(), true) == 0);
   CHECK(table.devices.size() == shipped_models(name).size());
-  for (std::size_t device = 0; device < table.devices.size(); ++device) {
-    const auto is_lesson = [&](const Sweep& sweep) { return sweep.device == device && !sweep.is_test; };
-    CHECK(std::ranges::count_if(table.sweeps, is_lesson) >= (name == "conv2d" ? 600 : 400));
-  }
+  // Each device's model starts from one that has learnt them all.
+  CHECK(std::ranges::count(table.sweeps, false, &Sweep::is_test) >= (name == "conv2d" ? 600 : 400));
   for (const Series& series : table.series) {
     const auto changed = changed_binaries(store, series, kernel, 8);
     const auto is_this_compiler = [](const Toolchain& used) { return used.compiler == compiler_version(); };
@@ -186,6 +185,7 @@ TEST_CASE("shipped models reach the documented shares on their test problems, an
   const std::string name = GENERATE(from_range(kernels_with_measurements()));
   const std::string figures = contents_of(source_file("docs/figures.md"));
   for (const auto& model : shipped_models(name)) {
+    if (model->devices.front().architecture == stand_in_architecture) continue;
     INFO(name << " on " << model->devices.front().name);
     const Document scores = json_of({"compare", name, "--device", model->devices.front().name});
     const double share = scores["model"]["geomean"].real();
@@ -200,6 +200,16 @@ TEST_CASE("shipped models reach the documented shares on their test problems, an
     CHECK(1 - share <= (1 - scores["best_fixed"]["geomean"].real()) / 2);
     CHECK(share > scores["nearest"]["geomean"].real());
   }
+}
+
+TEST_CASE("on a stand-in of a size that no model has seen, the model that answers loses far less than Hopper's") {
+  const Folder folder;
+  const std::string database = folder / "stand-in.db";
+  json_of({"merge", source_file("datasets/shipped/conv2d/stand_in_test.ftd"), "--db", database});
+  const Words compare = {"compare", "conv2d", "--db", database, "--device", "stand-in-32-99k-h100"};
+  const auto loss_of = [](const Words& command) { return 1 - json_of(command)["model"]["geomean"].real(); };
+  CHECK(loss_of(compare) < 0.03);
+  CHECK(loss_of(compare + Words{"--model", source_file("kernels/conv2d/h100.ftm")}) > 0.09);
 }
 
 TEST_CASE("the disassembly of the 2:4 kernels shows sparse matrix instructions") {

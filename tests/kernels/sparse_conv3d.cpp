@@ -5,7 +5,9 @@
 #include "datasets/text/compression.hpp"
 #include "foretune/runner.hpp"
 #include "kernels/sparse_conv3d/host_map.hpp"
+#include "kernels/sparse_conv3d/storage.hpp"
 #include "predictor/base/bytes.hpp"
+#include "predictor/base/random.hpp"
 #include "tests/support/gpu.hpp"
 
 namespace foretune::testing {
@@ -128,6 +130,44 @@ TEST_CASE("a strided map has every output that reads an input") {
   CHECK(HostMap(corner, 1, {3, 2}).shape.outputs == 4);
   CHECK(HostMap(corner, 1, {3, 2}).shape.pairs == 4);
   CHECK(HostMap(corner, 1, {2, 2}).table == std::vector<std::int32_t>{-1, -1, -1, -1, -1, 0, -1, -1});
+}
+
+TEST_CASE("a transposed map has the same pairs under the same taps") {
+  const HostMap map({{{-0.5F, 0.5F, 1.5F}, {-1.5F, 0.5F, 1.5F}}}, 1, {2, 2});
+  const HostMap back = map.transposed();
+  CHECK(std::tuple(back.shape.inputs, back.shape.outputs, back.shape.pairs) == std::tuple(1, 2, 2));
+  CHECK(back.table == std::vector<std::int32_t>{-1, 0, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, 0, -1, -1});
+  CHECK(back.transposed().table == map.table);
+}
+
+TEST_CASE("the GPU's maps are the host's, through several passes of the sort", "[gpu]") {
+  require_gpu(80);
+  Random random(1);
+  PointCloud cloud;
+  const auto coordinate = [&] { return static_cast<float>(random.uniform(-30, 30)); };
+  for (int left = GENERATE(2049, 140'001); left > 0; --left)
+    cloud.points.push_back({coordinate(), coordinate(), coordinate()});
+  const voxel::Window window = GENERATE(voxel::Window{3, 1}, voxel::Window{3, 2}, voxel::Window{1, 2});
+  const auto check_alike = [](const NeighbourMap& map, const HostMap& host) {
+    const NeighbourMap::Storage& lists = map.storage();
+    const auto fetched = [](const std::int32_t* list, std::int64_t count) {
+      return vector_from_bytes<std::int32_t>(download(address_of(list), 4 * count));
+    };
+    REQUIRE(std::tuple(lists.shape.outputs, lists.shape.pairs, lists.shape.tile_taps) ==
+            std::tuple(host.shape.outputs, host.shape.pairs, host.shape.tile_taps));
+    std::vector<std::int32_t> sources(host.shape.slots(), -1);
+    std::vector<std::int32_t> targets = sources;
+    host.for_each_pair([&](const HostMap::Pair& pair) {
+      sources[pair.slot] = pair.input;
+      targets[pair.slot] = host.order[pair.row];
+    });
+    CHECK((fetched(lists.sources, host.shape.slots()) == sources));
+    CHECK((fetched(lists.targets, host.shape.slots()) == targets));
+  };
+  const NeighbourMap map(Voxels::from_host(cloud, 1), window.filter, window.stride);
+  const HostMap host(cloud, 1, window);
+  check_alike(map, host);
+  check_alike(map.transposed(), host.transposed());
 }
 
 TEST_CASE("sparse_conv3d matches a dense convolution of the same grid, on real clouds", "[gpu]") {

@@ -165,7 +165,8 @@ TEST_CASE("like columns are found however the neurons are numbered") {
 TEST_CASE("a network finds the true categories, with each saving and without it", "[gpu]") {
   require_gpu(80);
   const Folder folder;
-  CHECK(json_of(real_network(folder))["survivors"].integer() == 19);
+  const Words command = real_network(folder);
+  CHECK(json_of(command)["survivors"].integer() == 19);
   const SparseMatrix images = read_network_input(challenge_file("images-1024-60000.bits.xz"), 1024);
   const std::vector<std::int64_t> truth = read_categories(challenge_file("surrogate-l120-categories.tsv"));
   REQUIRE(truth.size() == 1832);

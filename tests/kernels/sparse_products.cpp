@@ -1,7 +1,12 @@
 // The kernels that multiply by a sparse matrix, each against the same dense product.
+
+#include <algorithm>
+#include <utility>
+
 #include "foretune/block_sparse.hpp"
 #include "foretune/csr_spmm.hpp"
 #include "foretune/few_hot.hpp"
+#include "foretune/sparse24_conv2d.hpp"
 #include "foretune/sparse24_gemm.hpp"
 #include "kernels/sparse/pattern.hpp"
 #include "tests/support/gpu.hpp"
@@ -9,7 +14,7 @@
 namespace foretune::testing {
 namespace {
 
-// Whole eighths, which fp16 holds exactly.
+// Whole eighths, which fp16 and bf16 hold exactly.
 struct PrunedWeights {
   PrunedWeights(std::int64_t row_count, std::int64_t col_count,
                 const std::function<bool(std::int64_t, std::int64_t)>& is_kept)
@@ -47,7 +52,7 @@ struct PrunedWeights {
   std::vector<float> dense;
 };
 
-double tolerance_of(DataType dtype) { return dtype == DataType::fp32 ? 3e-6 : 1e-3; }
+double tolerance_of(DataType dtype) { return dtype == DataType::fp32 ? 3e-6 : dtype == DataType::fp16 ? 1e-3 : 8e-3; }
 
 // Row 3 is full, and every fifth row is empty.
 bool is_in_skewed_pattern(std::int64_t row, std::int64_t column) {
@@ -63,7 +68,7 @@ Array array_of(ElementType type, const std::vector<T>& values) {
 
 TEST_CASE("csr_spmm matches the dense product, for any width and on sliced tensors", "[gpu]") {
   require_gpu();
-  const DataType dtype = GENERATE(DataType::fp32, DataType::fp16);
+  const DataType dtype = GENERATE(DataType::fp32, DataType::fp16, DataType::bf16);
   const PrunedWeights weights(131, 2003, is_in_skewed_pattern);
   const CsrMatrix matrix(weights.as_csr(), dtype, {64, 64});
   for (const std::int64_t n : {1, 7, 64, 200}) {
@@ -72,6 +77,27 @@ TEST_CASE("csr_spmm matches the dense product, for any width and on sliced tenso
     csr_spmm(matrix, dense.data(), result.data(), n);
     CHECK(largest_error(result.fetch(), weights.times(dense, WeightSide::left)) < 4 * tolerance_of(dtype));
   }
+}
+
+TEST_CASE("csr_spmm on the right is a linear layer, also with unsorted and repeated columns", "[gpu]") {
+  require_gpu(90);
+  const DataType dtype = GENERATE(DataType::fp16, DataType::bf16);
+  PrunedWeights weights(131, GENERATE(520, 333),
+                        [](auto row, auto column) { return row == 3 || (row * 7 + column * column) % 3 == 0; });
+  SparseMatrix given = weights.as_csr();
+  std::reverse(given.columns.begin(), given.columns.begin() + given.offsets[1]);
+  std::reverse(given.values.begin(), given.values.begin() + given.offsets[1]);
+  weights.dense[given.columns[1]] += std::exchange(weights.dense[given.columns[0]], 0);
+  given.columns[0] = given.columns[1];
+  const CsrMatrix matrix(given, dtype, {1, 32}, WeightSide::right);
+  for (const std::int64_t n : {1, 7, 200}) {
+    const Array dense = Array::random(element_type_of(dtype), weights.cols * n, 1, n == 7 ? 1 : 0);
+    Array result = Array::blank(element_type_of(dtype), weights.rows * n);
+    csr_spmm(matrix, dense.data(), result.data(), n);
+    CHECK(largest_error(result.fetch(), weights.times(dense, WeightSide::right)) < tolerance_of(dtype));
+  }
+  CHECK_THAT(refusal([&] { const CsrMatrix refused(given, DataType::fp32, {}, WeightSide::right); }),
+             contains("fp16 or bf16"));
 }
 
 TEST_CASE("few_hot matches the dense product", "[gpu]") {
@@ -102,7 +128,7 @@ TEST_CASE("few_hot ignores offsets and indices that are out of range", "[gpu]") 
 
 TEST_CASE("block_sparse matches the dense product, in and out of the batches that it was prepared for", "[gpu]") {
   require_gpu(80);
-  const DataType dtype = GENERATE(DataType::fp32, DataType::fp16);
+  const DataType dtype = GENERATE(DataType::fp32, DataType::fp16, DataType::bf16);
   const std::int64_t block = GENERATE(8, 16, 32, 64);
   const PrunedWeights weights(block == 16 ? 201 : 200, block == 32 ? 333 : 328,
                               [&](auto row, auto column) { return (row / block * 7 + column / block) % 3 == 0; });
@@ -120,24 +146,63 @@ TEST_CASE("block_sparse matches the dense product, in and out of the batches tha
 
 TEST_CASE("sparse24_gemm matches the dense product on either side", "[gpu]") {
   require_gpu(80);
-  const auto [rows, cols] = GENERATE(std::pair(200, 328), std::pair(67, 131));
+  const auto [rows, cols, dtype] = GENERATE(
+      table<int, int, DataType>({{200, 328, DataType::fp16}, {200, 328, DataType::bf16}, {67, 131, DataType::fp16}}));
+  const ElementType type = element_type_of(dtype);
   PrunedWeights weights(rows, cols, [](auto row, auto column) { return (row + column) % 11 != 0; });
-  const auto from_device = [&] {
-    return Sparse24Weights::from_device(array_of(ElementType::fp16, weights.dense).data(), weights.rows, weights.cols);
+  const auto from_device = [&, dtype = dtype] {
+    return Sparse24Weights::from_device(array_of(type, weights.dense).data(), weights.rows, weights.cols, nullptr,
+                                        dtype);
   };
   CHECK_THAT(refusal(from_device), contains("row 0, column 3"));
   prune_to_2_of_4(weights.dense, rows, cols);
   for (const Sparse24Weights& prepared :
-       {Sparse24Weights(Sparse24Matrix::compress(weights.dense, rows, cols)), from_device()}) {
+       {Sparse24Weights(Sparse24Matrix::compress(weights.dense, rows, cols), dtype), from_device()}) {
+    Array expanded = Array::blank(type, weights.dense.size());
+    prepared.to_dense(expanded.data());
+    CHECK(std::ranges::equal(expanded.fetch(), weights.dense));
     for (const WeightSide side : {WeightSide::right, WeightSide::left}) {
-      for (const std::int64_t m : {1, 136}) {
-        const Array input = Array::random(ElementType::fp16, m * cols, 1);
-        Array output = Array::blank(ElementType::fp16, m * rows);
+      for (const std::int64_t m : {1, 5, 136}) {
+        const Array input = Array::random(type, m * cols, 1);
+        Array output = Array::blank(type, m * rows);
         sparse24_gemm(input.data(), prepared, output.data(), m, nullptr, side);
-        CHECK(largest_error(output.fetch(), weights.times(input, side)) < 1e-3);
+        CHECK(largest_error(output.fetch(), weights.times(input, side)) < tolerance_of(dtype));
       }
     }
   }
+}
+
+TEST_CASE("sparse24_conv2d matches conv2d, and its filters can be had back", "[gpu]") {
+  require_gpu(80);
+  const Conv2dShape shape = GENERATE(
+      Conv2dShape{3, 136, 9, 7, 72, 3, 3, 1, 1},
+      Conv2dShape{.n = 2, .c = 12, .h = 8, .w = 9, .k = 5, .r = 2, .s = 3, .stride_w = 2, .dtype = DataType::bf16});
+  const ElementType type = element_type_of(shape.dtype);
+  PrunedWeights weights(shape.k * shape.r * shape.s, shape.c, [](auto, auto) { return true; });
+  CHECK_THAT(refusal([&] { const Sparse24Filters refused(array_of(type, weights.dense).data(), shape); }),
+             contains("row 0, column 2"));
+  prune_to_2_of_4(weights.dense, weights.rows, weights.cols);
+  const Array dense = array_of(type, weights.dense);
+  const Sparse24Filters filters(dense.data(), shape);
+  Array expanded = Array::blank(type, weights.dense.size());
+  filters.to_dense(expanded.data());
+  CHECK(expanded.fetch() == dense.values);
+
+  const std::size_t outputs = shape.n * shape.out_h() * shape.out_w() * shape.k;
+  const Array input = Array::random(type, shape.n * shape.h * shape.w * shape.c, 1);
+  const Array bias = Array::random(type, shape.k, 2);
+  const Array residual = Array::random(type, outputs, 3);
+  const Conv2dEpilogue epilogue{bias.data(), residual.data(), true};
+  Array expected = Array::blank(type, outputs);
+  Array output = Array::blank(type, outputs);
+  conv2d(input.data(), dense.data(), expected.data(), shape, nullptr, epilogue);
+  sparse24_conv2d(input.data(), filters, output.data(), shape, nullptr, epilogue);
+  CHECK(largest_error(output.fetch(), expected.fetch()) < 2 * tolerance_of(shape.dtype));
+
+  Conv2dShape other = shape;
+  other.r = 1;
+  CHECK_THAT(refusal([&] { sparse24_conv2d(input.data(), filters, output.data(), other); }),
+             contains("but the shape needs"));
 }
 
 TEST_CASE("pruning keeps the two largest of four, and weights that are not 2:4 are refused by position") {
@@ -150,6 +215,19 @@ TEST_CASE("pruning keeps the two largest of four, and weights that are not 2:4 a
   CHECK(matrix.metadata == std::vector<std::uint8_t>{1 + 4 * 2, 4, 4, 4});
   matrix.metadata[3] = 0;
   CHECK_THAT(refusal([&] { const Sparse24Weights refused(matrix); }), contains("row 1, column 4"));
+}
+
+TEST_CASE("transposed operands are those of the transposed dense matrix") {
+  const PrunedWeights weights(19, 30,
+                              [](auto row, auto column) { return (row / 8 + column / 8) % 3 != 1 && row != column; });
+  PrunedWeights turned(30, 19, [](auto, auto) { return false; });
+  for (std::int64_t i = 0; i < std::ssize(turned.dense); ++i) turned.dense[i] = weights.dense[i % 19 * 30 + i / 19];
+  CHECK(transposed(weights.as_csr()) == turned.as_csr());
+  const BlockMatrix blocks = BlockMatrix::from_dense(weights.dense, 19, 30, 8).transposed();
+  const BlockMatrix expected = BlockMatrix::from_dense(turned.dense, 30, 19, 8);
+  CHECK(std::tie(blocks.rows, blocks.cols, blocks.offsets, blocks.columns, blocks.values) ==
+        std::tie(expected.rows, expected.cols, expected.offsets, expected.columns, expected.values));
+  CHECK_THAT(refusal([] { transposed({1, 1, {0, 1}, {1}, {1}}); }), contains("out of the range"));
 }
 
 TEST_CASE("malformed operands are refused with the cause when they are prepared") {
@@ -166,6 +244,14 @@ TEST_CASE("malformed operands are refused with the cause when they are prepared"
              }),
              contains("twice"));
   CHECK_THAT(refusal([] { const BlockSparseWeights refused({12, 12, 12, {0, 0}}); }), contains("8, 16, 32 or 64"));
+  CHECK_THAT(refusal([] {
+               const Sparse24Weights refused({1, 4, {1, 1}, {4}}, DataType::fp32);
+             }),
+             contains("fp16 or bf16"));
+  CHECK_THAT(refusal([] { const Sparse24Filters refused(nullptr, {.c = 8, .k = 8, .groups = 2}); }),
+             contains("one group"));
+  CHECK_THAT(refusal([] { const Sparse24Filters refused(nullptr, {.c = 8, .k = 8, .r = 0}); }),
+             contains("[8][0][1][8]"));
 }
 
 }  // namespace foretune::testing

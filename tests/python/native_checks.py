@@ -3,14 +3,17 @@
 import ctypes
 import math
 import shutil
+import struct
+import types
 
 import pytest
 import torch
 from offering import DECLINED, FOR_NOW, TAKEN, TAKEN_BARE, Convolution
 from torch.nn import functional
 
+import foretune
 import foretune.torch as ft
-from foretune.torch import _extension, _fused
+from foretune.torch import _bridge, _extension, _fused, _operators, _recipes, convolution, language
 
 NHWC = torch.channels_last
 POINTER, INT = ctypes.c_void_p, ctypes.c_int
@@ -70,9 +73,13 @@ class Library:
 
 @pytest.fixture(scope="module")
 def own_copies(tmp_path_factory):
-    """Of the native code, so that what serves a GPU is left alone."""
-    _extension.CONVOLUTION.is_built(waits=True)
-    return [ctypes.PyDLL(shutil.copy(_extension.CONVOLUTION.path, tmp_path_factory.mktemp("native")))]
+    """Of the two libraries, so that those which serve a GPU are left alone."""
+    copies = []
+    for waits in (False, True):
+        for extension in (_extension.CONVOLUTION, _extension.OPERATORS):
+            if extension.is_built(waits) and waits:
+                copies.append(ctypes.PyDLL(shutil.copy(extension.path, tmp_path_factory.mktemp("native"))))
+    return copies
 
 
 @pytest.fixture(scope="module")
@@ -251,3 +258,133 @@ def test_pytorch_accepts_the_kernels_for_cuda_and_traces_through_them(own_copies
         x = torch.empty(4, 4, 5, 5, dtype=torch.float16, device="cuda", memory_format=NHWC)
         assert _fused.fused_conv2d(x, x, None, None, [1] * 7, "relu", False).shape == (4, 4, 3, 3)
     ft.disable()
+
+
+class Functions:
+    """The library's functions behind `conv2d` and `softmax_topn`, which the native code and Python both call."""
+
+    def __init__(self):
+        self.callers, self.fails = [], False
+        texts = (ctypes.c_char_p, ctypes.c_char_p)
+        self.foretune_python_call = ctypes.CFUNCTYPE(INT, *texts, POINTER, ctypes.c_size_t)(self.from_native)
+
+    def from_native(self, function, names, packed, count):
+        if not self.fails:
+            self.callers.append("native")
+            self.perform(function.decode(), names, ctypes.string_at(packed, 24 * count))
+        return int(self.fails)
+
+    def from_python(self, function, device, /, **arguments):
+        if self.fails:
+            raise foretune.InputError("refused")
+        self.callers.append("python")
+        if journal := getattr(_bridge.Journal.local, "open", None):
+            journal.calls.append((function, arguments))
+        texts = []
+        self.perform(function, *foretune._call.pack(_bridge.described(arguments), texts))
+
+    def perform(self, function, names, packed):
+        values = (
+            ctypes.string_at(bits) if kind == 3 else bits for kind, _, bits, _ in struct.iter_unpack("iiqq", packed)
+        )
+        o = types.SimpleNamespace(**dict(zip(names.decode().split(), values, strict=True)))
+        if function == "softmax_topn":
+            best = viewed(o.logits, torch.float32, o.rows * o.vocabulary).view(o.rows, -1).topk(o.n)
+            viewed(o.values, torch.float32, o.rows * o.n).copy_(best.values.flatten())
+            viewed(o.indices, torch.int32, o.rows * o.n).copy_(best.indices.flatten())
+            return
+        o.direction = ["conv2d", "conv2d_backward_data", "conv2d_backward_weights"].index(function)
+        o.activation = getattr(o, "activation", 0)
+        factors = [("input", "weights"), ("gradient", "weights"), ("input", "gradient")][o.direction]
+        buffers = (getattr(o, name, 0) for name in (*factors, "output", "bias", "residual"))
+        compute(o, {b"fp16": torch.float16, b"bf16": torch.bfloat16}[o.dtype], *buffers)
+
+
+@pytest.fixture(scope="module")
+def taken_over(own_copies):
+    functions = Functions()
+    hot_path = _recipes.HotPath(types.SimpleNamespace(library=own_copies[1], is_built=lambda waits: True), "CPU")
+    hot_path._waiting += ["conv2d", "conv2d_gradient", "softmax_topn"]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(_operators, "HOT_PATH", hot_path)
+        patch.setattr(_extension, "current_stream_function", lambda: no_stream)
+        patch.setattr(_recipes, "_native", types.SimpleNamespace(library=lambda: functions))
+        for module in (convolution, language):
+            patch.setattr(module, "call", functions.from_python)
+        for _ in range(3):
+            ft.softmax_topn(torch.randn(1, 2), 1)
+        assert functions.callers == ["python", "python", "native"]
+        yield functions
+
+
+@pytest.fixture
+def functions(taken_over):
+    torch.manual_seed(0)
+    taken_over.callers, taken_over.fails = [], False
+    return taken_over
+
+
+@pytest.mark.parametrize("layout", [NHWC, torch.contiguous_format])
+@pytest.mark.parametrize("parts", ["", "bias", "residual", "bias residual"])
+def test_an_operator_is_repeated_on_other_tensors_with_its_gradients(functions, layout, parts):
+    names = ["input", "weight", *parts.split()]
+    shapes = {"input": (2, 4, 5, 6), "weight": (6, 2, 3, 3), "bias": (6,), "residual": (2, 6, 3, 6)}
+
+    def own(*given):
+        return ft.conv2d(**dict(zip(names, given, strict=True)), stride=(2, 1), padding=1, groups=2, relu=True)
+
+    def plain(*given):
+        named = dict(zip(names, given, strict=True))
+        return (named.pop("residual", 0) + functional.conv2d(**named, stride=(2, 1), padding=1, groups=2)).relu()
+
+    for _ in range(2):
+        functions.callers.clear()
+        given = [normal(*shapes[name], layout=layout) for name in names]
+        actual = with_gradients(own, given)
+        close(actual, with_gradients(plain, given, torch.float64))
+    assert functions.callers == ["native"] * 3 and "ForetuneConv2d" in actual[0].grad_fn.name()
+
+
+def test_only_what_can_be_repeated_is(functions):
+    x, weight = normal(1, 4, 3, 3), normal(4, 4, 1, 1)
+    for residual in (x, x, normal(1, 4, 3, 3), x):  # a tensor that is given twice tells nothing of which is which
+        close([ft.conv2d(x, weight, residual=residual)], [functional.conv2d(x.double(), weight.double()) + residual])
+    assert functions.callers == ["python"] * 3 + ["native"]
+    functions.callers.clear()
+    for n, logits in [
+        (2, torch.randn(3, 9)),
+        (3, torch.randn(3, 9)),
+        *[(2, torch.randn(9, 3).T)] * 2,
+        (2, torch.randn(3, 9)),
+    ]:
+        values, indices = ft.softmax_topn(logits, n)
+        torch.testing.assert_close((values, indices.long()), tuple(logits.topk(n)))
+    assert functions.callers == ["python"] * 4 + ["native"]
+    functions.fails = True
+    with pytest.raises(foretune.InputError, match="refused"):
+        ft.softmax_topn(torch.randn(3, 9), 2)
+
+
+def test_native_operators_keep_every_derivative_and_follow_autocast(functions):
+    x, weight = normal(2, 4, 5, 5), normal(4, 4, 2, 3)
+
+    def derivatives(convolve, x, weight):
+        def function(x, weight):
+            return convolve(x, weight, padding="same", dilation=(1, 2)).square().mean()
+
+        given = [each.detach().requires_grad_() for each in (x, weight)]
+        (gradient,) = torch.autograd.grad(function(*given), given[0], create_graph=True)
+        with torch.autograd.forward_ad.dual_level():
+            dual = function(torch.autograd.forward_ad.make_dual(x, x), weight)
+            tangent = torch.autograd.forward_ad.unpack_dual(dual).tangent
+        return torch.autograd.grad(gradient.sum(), given[1])[0], tangent, torch.func.grad(function)(x, weight)
+
+    for _ in range(2):
+        close(derivatives(ft.conv2d, x, weight), derivatives(functional.conv2d, x.double(), weight.double()))
+    with torch.autocast("cpu", torch.bfloat16):
+        actual = with_gradients(ft.conv2d, (x.float(), weight.float()))
+    assert [each.dtype for each in actual] == [torch.bfloat16, torch.float32, torch.float32]
+    with pytest.raises(foretune.Error, match="no derivative"):
+        ft.softmax_topn(torch.randn(3, 9, requires_grad=True), 2)[0].sum().backward()
+    given = (x.requires_grad_(), weight.requires_grad_(), None, None, [0, 0, 1, 1, 1, 1, 1], True)
+    torch.library.opcheck(torch.ops.foretune.conv2d, given)

@@ -17,14 +17,15 @@ def test_the_native_code_on_the_processor():
 def test_without_a_compiler_pytorch_goes_on_and_the_user_is_told(tmp_path):
     program = """
 import warnings, pytest, torch, foretune, foretune.torch as ft
-from foretune.torch import switch
+from foretune.torch import _recipes, switch
 switch.HAS_CUDA = True
 with pytest.warns(UserWarning, match="to cuDNN.*needs a C..20 compiler"):
     ft.enable()
 with pytest.raises(foretune.Error, match="needs a C..20 compiler"):
     ft.enable(background=False)
+_recipes.HOT_PATH.poll()
 ft.disable()
-assert "not enabled" in str(ft.summary())
+assert "not enabled" in str(ft.summary()) and not _recipes.HOT_PATH.is_native
 """
     env = {"PYTHONPATH": str(ROOT / "python"), "FORETUNE_CACHE": str(tmp_path), "CXX": "no-such-compiler"}
     run(sys.executable, "-c", program, env=os.environ | env)

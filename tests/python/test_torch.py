@@ -3,6 +3,7 @@
 import gc
 import os
 import sys
+from unittest import mock
 
 import pytest
 from conftest import BUILD, ROOT, run
@@ -53,9 +54,10 @@ def softmax_topn():
 def few_hot():
     offsets, indices = torch.tensor([0, 0, 3, 40], device="cuda"), torch.randint(300, (40,), device="cuda")
     weights = normal(40, dtype=torch.float32)
+    rows = torch.repeat_interleave(offsets.diff())
     return (
         lambda x: ft.few_hot(x, offsets, indices, weights),
-        lambda x: functional.embedding_bag(indices, x, offsets[:-1], mode="sum", per_sample_weights=weights),
+        lambda x: x.new_zeros(3, 100).index_add(0, rows, x[indices] * weights[:, None]),
         normal(300, 100, dtype=torch.float32),
     )
 
@@ -91,6 +93,12 @@ def sparse_conv3d():
     return lambda x: ft.sparse_conv3d(x, weight, neighbours), on_grid, normal(len(voxels), 16)
 
 
+@pytest.fixture(scope="module", autouse=True)
+def native():
+    """A call runs in Python for new arguments, and natively from then on."""
+    ft._recipes.HOT_PATH.poll(waits=True)
+
+
 @pytest.fixture(params=[conv2d, conv1d, softmax_topn, few_hot, csr_spmm, block_sparse, sparse24_gemm, sparse_conv3d])
 def case(request):
     torch.manual_seed(0)
@@ -105,8 +113,39 @@ def test_an_operator_takes_whole_and_sliced_tensors(case):
     own, plain, x = case
     shifted = x.new_empty(x.numel() + 1)[1:].view(x.shape).copy_(x)
     strided = x.new_empty(*x.shape[:-1], x.shape[-1] + 5)[..., 3:-2].copy_(x)
-    for given in (x, shifted, strided):
+    for given in (x, shifted, strided, strided):
         check(own(given), plain(x))
+
+
+def test_a_repeated_call_leaves_python(case):
+    own, plain, x = case
+    own(x)
+    other = x.flip(0)
+    with mock.patch.object(foretune._call, "call", wraps=foretune._call.call) as call:
+        check(own(other), plain(other))
+    assert call.call_count == own.__qualname__.startswith("few_hot")  # whose 64-bit indices must be converted
+
+
+def test_an_operator_passes_pytorchs_checks(case):
+    own, _, x = case
+    calls = []
+
+    class Noting(torch.utils._python_dispatch.TorchDispatchMode):
+        def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+            calls.extend([(function, args)] * (function.namespace == "foretune"))
+            return function(*args, **kwargs or {})
+
+    with Noting():
+        own(x)
+    ((function, arguments),) = calls
+    torch.library.opcheck(function, arguments)
+
+
+def test_conv2d_and_its_gradients_pass_pytorchs_checks():
+    x, weight, gradient = (normal(*each).requires_grad_() for each in [(2, 8, 9, 7), (8, 8, 3, 3), (2, 8, 9, 7)])
+    torch.library.opcheck(torch.ops.foretune.conv2d, (x, weight, None, gradient, [1] * 7, True))
+    for of_weight in (False, True):
+        torch.library.opcheck(torch.ops.foretune.conv2d_gradient, (gradient, x, weight, [1] * 7, of_weight))
 
 
 def test_an_operator_runs_on_the_current_stream(case):
@@ -206,6 +245,21 @@ def test_the_module_stands_in_for_pytorchs():
     check(module(x), functional.conv2d(x, module.weight, module.bias, padding=1))
 
 
+@pytest.mark.filterwarnings("ignore:Using padding='same'")
+@pytest.mark.parametrize("compiled", [False, True])
+def test_the_module_follows_autocast_and_pads_to_the_same_size(compiled):
+    modules = [kind(16, 24, (4, 3), padding="same").cuda() for kind in (ft.Conv2d, torch.nn.Conv2d)]
+    modules[1].double().load_state_dict(modules[0].state_dict())
+    x = normal(2, 16, 9, 9, dtype=torch.float32)
+    with torch.autocast("cuda", torch.bfloat16):
+        results = (torch.compile(modules[0], fullgraph=True) if compiled else modules[0])(x), modules[1](x.double())
+    assert results[0].dtype == torch.bfloat16 and results[0].is_contiguous(memory_format=torch.channels_last)
+    for result in results:
+        result.square().sum().backward()
+    for actual, expected in (results, (each.weight.grad for each in modules)):
+        assert (actual - expected).norm() < 2e-2 * expected.norm()
+
+
 def test_a_network_keeps_the_rows_that_survive():
     network = ft.SparseNetwork([torch.eye(20), torch.eye(20)], bias=-1)
     assert network.infer(torch.tensor([[1.5], [3], [0], [2.5]]).expand(4, 20)).tolist() == [1, 3]
@@ -222,7 +276,9 @@ def test_wrong_operands_are_refused():
         torch.ops.foretune.csr_spmm(torch.ones(4, 4, device="cuda"), number)
 
 
-@pytest.mark.parametrize("example", ["beam_search", "pruned_convolution", "resnet50"])
+@pytest.mark.parametrize("example", ["beam_search", "pruned_convolution", "pruned_language_model", "resnet50"])
 def test_the_examples_agree_with_pytorch(example):
+    if example == "pruned_language_model":
+        pytest.importorskip("transformers")
     env = os.environ | {"PYTHONPATH": str(ROOT / "python"), "FORETUNE_BUILD": str(BUILD)}
     assert "µs" in run(sys.executable, ROOT / f"examples/python/{example}.py", env=env)

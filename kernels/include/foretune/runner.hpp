@@ -54,7 +54,8 @@ class Runner {
   Choice prepare(std::span<const Field> problem, const Record& pinned = {}) const;
   Choice prepare(std::initializer_list<Field> problem) const { return prepare(std::span(problem)); }
 
-  /// Later launches use this model, for example one retrained for the GPU at hand.
+  /// Later launches use this model, for example one retrained for the GPU at hand. If it is for a built-in kernel
+  /// that has changed since the release which trained it, they use the shipped models.
   void use_model(const std::filesystem::path& model_file);
   /// Later launches obey these limits. With `top` above 1, the first launch of a problem outside a graph's capture
   /// waits for the stream, times that many configurations on the caller's buffers, and keeps to the fastest.

@@ -24,4 +24,8 @@ struct SparseMatrix {
   friend bool operator==(const SparseMatrix&, const SparseMatrix&) = default;
 };
 
+/// A product's gradient with respect to its dense operand is a product with this. Throws InputError for a malformed
+/// matrix.
+SparseMatrix transposed(const SparseMatrix& matrix);
+
 }  // namespace foretune

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import threading
 import weakref
 from collections.abc import Sequence
 from typing import Any
@@ -22,9 +23,34 @@ def use_model(kernel: str, model: str | os.PathLike[str]) -> None:
     _call.call("use_model", {"kernel": kernel, "model": model})
 
 
-def call(function: str, device: torch.device, /, **arguments: Any) -> Any:
-    """On the device's current stream."""
-    passed = dict(arguments)  # `arguments` keeps the tensors alive
+class Journal:
+    """What this thread asks of `call` and `channels_last` inside a `with`."""
+
+    local = threading.local()
+
+    def __init__(self) -> None:
+        self.calls: list[tuple[str, dict[str, Any]]] = []
+        self.copies: list[tuple[Tensor, Tensor]] = []
+
+    def __enter__(self) -> "Journal":
+        self.local.open = self
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.local.open = None
+
+
+def channels_last(tensor: Tensor) -> Tensor:
+    """A copy, if one is needed, of a kind that the native code can repeat."""
+    result = tensor.contiguous(memory_format=torch.channels_last)
+    if result is not tensor and (journal := getattr(Journal.local, "open", None)):
+        journal.copies.append((tensor, result))
+    return result
+
+
+def described(arguments: dict[str, Any]) -> dict[str, Any]:
+    """With the library's forms in place of PyTorch's. `arguments` keeps the tensors alive."""
+    passed = dict(arguments)
     for name, value in arguments.items():
         if type(value) is int:
             continue
@@ -33,7 +59,16 @@ def call(function: str, device: torch.device, /, **arguments: Any) -> Any:
             passed[name] = Array(kind, _NUMBERS[value.dtype], value.data_ptr(), value.numel())
         elif isinstance(value, torch.dtype):
             passed[name] = _NAMES[value]
-    return _call.call(function, passed, device.index, torch._C._cuda_getCurrentRawStream(device.index))
+    return passed
+
+
+def call(function: str, device: torch.device, /, **arguments: Any) -> Any:
+    """On the device's current stream."""
+    if device.type != "cuda":
+        raise NotImplementedError(f"foretune's {function} runs on a CUDA GPU, and its tensors are on {device}")
+    if journal := getattr(Journal.local, "open", None):
+        journal.calls.append((function, arguments))
+    return _call.call(function, described(arguments), device.index, torch._C._cuda_getCurrentRawStream(device.index))
 
 
 def require(name: str, tensor: Tensor, shape: Sequence[int | None], dtypes: Sequence[torch.dtype], device: Any) -> None:
@@ -75,7 +110,10 @@ class Prepared:
     """What owns a prepared operand."""
 
     def _hold(self, number: int, sizes: Sequence[int], dtype: torch.dtype, device: torch.device) -> None:
-        self._held = Held(number, sizes, dtype, device)
+        self._keep(Held(number, sizes, dtype, device))
+
+    def _keep(self, operand: Held) -> None:
+        self._held = operand
         #: What the operators in `torch.ops.foretune` take for it.
         self.number = self._held.key
 

@@ -33,6 +33,10 @@ class Extension:
         """It must have been built. Calls into it keep the interpreter's lock."""
         return ctypes.PyDLL(str(self.path))
 
+    @property
+    def is_started(self) -> bool:
+        return self._builder is not None
+
     def is_built(self, waits: bool = False) -> bool:
         """Starts the build if there is none. Raises Error if it cannot be built."""
         with self._lock:
@@ -61,7 +65,7 @@ class Extension:
             self._failure = Error(f"the native part of foretune.torch could not be built:\n{messages}")
 
 
-CONVOLUTION = Extension("convolution")
+CONVOLUTION, OPERATORS = Extension("convolution"), Extension("operators")
 
 
 @functools.cache

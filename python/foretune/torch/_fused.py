@@ -1,23 +1,15 @@
 """The operator that `fuse` leaves in a network: a convolution and its epilogue, on foretune's kernel or on cuDNN."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from foretune._native import InputError
 from foretune.torch import switch
 from foretune.torch._operators import OPERATORS, autocast_first, below_autograd, wants_derivative
-
-ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
-    "none": lambda x: x,
-    "relu": functional.relu,
-    "relu6": functional.relu6,
-    "silu": functional.silu,
-    "gelu": functional.gelu,
-}
+from foretune.torch.convolution import ACTIVATIONS
 
 
 def unfused(

@@ -15,6 +15,8 @@ from torch.autograd import forward_ad
 from torch.autograd.function import _SingleLevelFunction
 
 from foretune._native import Error
+from foretune.torch._bridge import Journal
+from foretune.torch._recipes import HOT_PATH
 
 OPERATORS = torch.library.Library("foretune", "DEF")
 
@@ -55,6 +57,33 @@ class Derivatives:
         raise _refusal(self.name)
 
 
+class Bilinear(Derivatives):
+    """For an operator that is linear in each of its first two arguments, and has no other tensor.
+
+    `by_first` and `by_second` take the result's gradient and the arguments. If they are written with operators that
+    have derivatives, this one has those of every order.
+    """
+
+    by_first: Callable[..., Tensor]
+    by_second: Callable[..., Tensor]
+
+    def setup_context(self, ctx: Any, inputs: Sequence[Any], output: Tensor) -> None:
+        ctx.rest = inputs[2:]
+        ctx.save_for_backward(*inputs[:2])
+        ctx.save_for_forward(*inputs[:2])
+
+    def backward(self, ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
+        arguments, needed = (gradients[0], *ctx.saved_tensors, *ctx.rest), ctx.needs_input_grad
+        first = self.by_first(*arguments) if needed[0] else None
+        return first, self.by_second(*arguments) if needed[1] else None, *[None] * len(ctx.rest)
+
+    def jvp(self, ctx: Any, *tangents: Any) -> Tensor:
+        defined = getattr(torch.ops.foretune, self.name).default
+        with forward_ad._set_fwd_grad_enabled(True):
+            first, second = (forward_ad.unpack_dual(each).primal for each in ctx.saved_tensors)
+            return defined(tangents[0], second, *ctx.rest) + defined(first, tangents[1], *ctx.rest)
+
+
 def wants_derivative(arguments: Sequence[Any]) -> bool:
     has_tangents = forward_ad._current_level >= 0 or torch._C._are_functorch_transforms_active()
     return bool(has_tangents or (torch.is_grad_enabled() and torch._C._any_requires_grad(*arguments)))
@@ -81,15 +110,32 @@ def autocast_first(count: int, name: str) -> None:
 
 
 def operator(
-    schema: str, allocate: Callable[..., Any], launch: Callable[..., None], derivatives: type[Derivatives] = Derivatives
+    schema: str,
+    allocate: Callable[..., Any],
+    launch: Callable[..., None],
+    derivatives: type[Derivatives] = Derivatives,
+    *,
+    repeats: bool = False,
+    autocasts: int = 0,
 ) -> Any:
-    """`allocate(*arguments)` checks them and makes the outputs, also for tracing. `launch` then fills those."""
+    """`allocate(*arguments)` checks them and makes the outputs, also for tracing. `launch` then fills those.
+
+    With `repeats`, native code takes the place of both once they have run on like arguments. They must then depend on
+    nothing but the arguments' sizes, strides, types and numbers, and `launch` must do nothing but view or copy its
+    arguments and `call` the library. `autocasts` is for `autocast_first`.
+    """
     name = OPERATORS.define(schema)
     defined = getattr(torch.ops.foretune, name).default
 
     def run(*arguments: Any) -> Any:
         outputs = allocate(*arguments)
-        launch(outputs, *arguments)
+        if not (repeats and HOT_PATH.is_native):
+            launch(outputs, *arguments)
+            HOT_PATH.poll()
+            return outputs
+        with Journal() as journal:
+            launch(outputs, *arguments)
+        HOT_PATH.note(journal, (*arguments, *(outputs if isinstance(outputs, tuple) else [outputs])))
         return outputs
 
     def forward(*arguments: Any) -> Any:
@@ -107,7 +153,12 @@ def operator(
         with enable_single_level_autograd_function():
             return function.apply(*arguments)
 
-    OPERATORS.impl(name, run, "CUDA")
+    # These are alias keys, so the native kernels for CUDA go before them, and can call them.
+    OPERATORS.impl(name, run, "CompositeExplicitAutograd")
     OPERATORS.impl(name, differentiate, "Autograd")
     torch.library.register_fake(f"foretune::{name}", allocate, lib=OPERATORS)
+    if autocasts:
+        autocast_first(autocasts, name)
+    if repeats:
+        HOT_PATH.add(name)
     return defined

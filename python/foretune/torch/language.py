@@ -1,15 +1,17 @@
 """The two ends of a language model."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch.autograd import forward_ad
 
 from foretune._native import InputError
 from foretune.torch._bridge import call, require
-from foretune.torch._operators import operator
+from foretune.torch._operators import Derivatives, operator
 
-FLOATS = (torch.float32, torch.float16)
+FLOATS = (torch.float32, torch.float16, torch.bfloat16)
 INDICES = (torch.int32, torch.int64)
 
 
@@ -48,7 +50,10 @@ def _launch_top(outputs: Any, logits: Tensor, n: int, log: bool, scores: Tensor 
 
 
 _softmax_topn = operator(
-    "softmax_topn(Tensor logits, int n, bool log, Tensor? scores) -> (Tensor, Tensor)", _allocate_top, _launch_top
+    "softmax_topn(Tensor logits, int n, bool log, Tensor? scores) -> (Tensor, Tensor)",
+    _allocate_top,
+    _launch_top,
+    repeats=True,
 )
 
 
@@ -98,10 +103,49 @@ def _launch_bags(
     )
 
 
+class _OfBags(Derivatives):
+    def setup_context(self, ctx: Any, inputs: Sequence[Any], output: Tensor) -> None:
+        ctx.zipf = inputs[4]
+        ctx.save_for_backward(*inputs[:4])
+        ctx.save_for_forward(*inputs[:4])
+
+    def backward(self, ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
+        table, offsets, indices, weights = ctx.saved_tensors
+        gradient, by_table, by_weights = gradients[0], None, None
+        if gradient.shape[0] == 0:
+            return torch.zeros_like(table), None, None, None if weights is None else torch.zeros_like(weights), None
+        # An entry before the first row, or after the last, gets a row that is out of range.
+        entries = torch.arange(indices.shape[0], dtype=offsets.dtype, device=offsets.device)
+        rows = torch.searchsorted(offsets.contiguous(), entries, right=True, out_int32=True) - 1
+        if ctx.needs_input_grad[0]:  # the same product, with the transposed batch
+            by_index, order = _narrow(indices).sort(stable=True)
+            every_index = torch.arange(table.shape[0] + 1, dtype=torch.int32, device=table.device)
+            starts = torch.searchsorted(by_index, every_index, out_int32=True)
+            by_table = _few_hot(gradient, starts, rows[order], None if weights is None else weights[order], 0)
+        if ctx.needs_input_grad[3]:
+            singly = torch.arange(indices.shape[0] + 1, dtype=torch.int32, device=table.device)
+            products = _few_hot(gradient, singly, rows, None, 0).float() * _few_hot(
+                table, singly, indices, None, ctx.zipf
+            )
+            by_weights = products.sum(1).to(weights.dtype)
+        return by_table, None, None, by_weights, None
+
+    def jvp(self, ctx: Any, *tangents: Any) -> Tensor:
+        table, offsets, indices, weights = ctx.saved_tensors
+        with forward_ad._set_fwd_grad_enabled(True):
+            if weights is None:
+                return _few_hot(tangents[0], offsets, indices, None, ctx.zipf)
+            table, weights = (forward_ad.unpack_dual(each).primal for each in (table, weights))
+            by_table = _few_hot(tangents[0], offsets, indices, weights, ctx.zipf)
+            return by_table + _few_hot(table, offsets, indices, tangents[3], ctx.zipf)
+
+
 _few_hot = operator(
     "few_hot(Tensor table, Tensor offsets, Tensor indices, Tensor? weights, float zipf) -> Tensor",
     _allocate_bags,
     _launch_bags,
+    _OfBags,
+    repeats=True,
 )
 
 
@@ -109,6 +153,6 @@ def few_hot(table: Tensor, offsets: Tensor, indices: Tensor, weights: Tensor | N
     """Row i is the sum of weights[j] * table[indices[j]] for j in range(offsets[i], offsets[i + 1]).
 
     int32 offsets and indices need no copy. One that is out of range adds nothing. `zipf` is a hint for speed: near
-    1 if the indices are distributed as words are, and 0 if uniformly.
+    1 if the indices are distributed as words are, and 0 if uniformly. Gradients need offsets that never fall.
     """
     return _few_hot(table, offsets, indices, weights, zipf)

@@ -11,7 +11,8 @@ import torch
 
 from foretune._call import call
 from foretune._native import Error, library
-from foretune.torch._extension import CONVOLUTION, HAS_CUDA, current_stream_function
+from foretune.torch._extension import CONVOLUTION, HAS_CUDA, OPERATORS, current_stream_function
+from foretune.torch._recipes import HOT_PATH
 
 
 class _Switch:
@@ -119,4 +120,6 @@ def wait() -> None:
     """Returns when all that is compiling in the background is ready, as a benchmark needs after its warm-up."""
     if _SWITCH.waiter is not None:
         _SWITCH.waiter.join()
+    if OPERATORS.is_started:
+        HOT_PATH.poll(waits=True)
     call("wait_for_binaries", {"drops_queued": False})

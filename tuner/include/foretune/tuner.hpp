@@ -41,6 +41,8 @@ struct BackendOptions {
   std::string replay = {};
   /// The caller's own functions.
   std::optional<Launcher> launcher = {};
+  /// Leaves out cuDNN, which is otherwise timed on each problem of `conv2d`.
+  bool no_vendor = false;
 };
 
 struct CollectOptions {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <memory>
 #include <span>
 #include <vector>
@@ -26,12 +27,14 @@ struct BlockMatrix {
 
   /// Keeps the blocks of dense[rows][cols] that are not all zero.
   static BlockMatrix from_dense(std::span<const float> dense, std::int64_t rows, std::int64_t cols, std::int64_t block);
+  /// The weights whose product with the output's gradient is the input's. Throws InputError for a malformed matrix.
+  BlockMatrix transposed() const;
 };
 
 /// Block-sparse weights on the current GPU, laid out for `block_sparse`. Copies share them.
 class BlockSparseWeights {
  public:
-  /// The matrix has a row for each output. The type is fp32 or fp16, and `batches` are the values of m to expect.
+  /// The matrix has a row for each output. `batches` are the values of m to expect.
   /// Throws InputError, with the first position at fault, for a malformed matrix.
   explicit BlockSparseWeights(const BlockMatrix& matrix, DataType dtype = DataType::fp32, BatchRange batches = {});
 

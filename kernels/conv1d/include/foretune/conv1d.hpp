@@ -5,7 +5,7 @@
 namespace foretune {
 
 /// The input is [batch][channels][length], the filters are [channels][taps], and the output is
-/// [batch][channels][out_length], all fp16. With one channel, a batch of signals shares one filter.
+/// [batch][channels][out_length]. With one channel, a batch of signals shares one filter.
 struct Conv1dShape {
   std::int64_t batch = 1;
   std::int64_t channels = 1;
@@ -15,6 +15,8 @@ struct Conv1dShape {
   /// Zeros at either end. A causal convolution has taps - 1 on the left.
   std::int64_t pad_left = 0;
   std::int64_t pad_right = 0;
+  /// fp16 or bf16.
+  DataType dtype = DataType::fp16;
 
   std::int64_t out_length() const { return length + pad_left + pad_right - taps + 1; }
 };

@@ -29,19 +29,30 @@ struct Conv2dShape {
   std::int64_t out_w() const { return (w + 2 * pad_w - dilation_w * (s - 1) - 1) / stride_w + 1; }
 };
 
-/// output = relu(convolution + bias + residual), each part if given.
+/// `gelu` is the exact form, by erf, to within 4e-6.
+enum class Conv2dActivation : std::uint8_t { none, relu, relu6, silu, gelu };
+
+/// output = activation(convolution + bias + residual), each part if given.
 struct Conv2dEpilogue {
-  /// [k], of the shape's type.
+  /// One for each of the output's channels, of the shape's type.
   const void* bias = nullptr;
   /// Shaped like the output. It may be the output itself.
   const void* residual = nullptr;
+  /// The same as `Conv2dActivation::relu`. Beside another activation it is an error.
   bool relu = false;
+  Conv2dActivation activation = Conv2dActivation::none;
 };
 
 /// Predicts the fastest configuration and launches it. The first call with a configuration compiles it, or reads it
 /// from the cache on disk. Throws InputError for an impossible shape.
 void conv2d(const void* input, const void* weights, void* output, const Conv2dShape& shape, Stream stream = nullptr,
             const Conv2dEpilogue& epilogue = {});
+
+/// The transposed convolution, which is `conv2d_backward_data` with an epilogue. `shape` is that of the convolution
+/// which it transposes: `input` is [n][out_h][out_w][k], `weights` are [k][r][s][c / groups], and `output` is
+/// [n][h][w][c]. Where a stride lets several h and w fit, they stand for PyTorch's `output_padding`.
+void conv2d_transposed(const void* input, const void* weights, void* output, const Conv2dShape& shape,
+                       Stream stream = nullptr, const Conv2dEpilogue& epilogue = {});
 
 /// The gradients of the input and of the weights, each shaped like what it belongs to. They are written, not added to.
 void conv2d_backward_data(const void* output_gradient, const void* weights, void* input_gradient,

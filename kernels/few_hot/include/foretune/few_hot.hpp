@@ -13,7 +13,7 @@ struct FewHotShape {
   std::int64_t entries = 0;
   std::int64_t table_rows = 0;
   std::int64_t width = 0;
-  /// Of the table, the weights and the output: fp32 or fp16. Sums are fp32.
+  /// Of the table, the weights and the output: fp32, fp16 or bf16. Sums are fp32.
   DataType dtype = DataType::fp32;
   /// A hint for speed: the exponent of the indices' Zipf distribution. It is near 1 for words, and 0 for uniform ones.
   double zipf = 1;

@@ -12,7 +12,7 @@ struct SoftmaxTopnShape {
   std::int64_t n = 1;
   /// Up to 64 hypotheses of one sentence, which share their n results.
   std::int64_t beams = 1;
-  /// Of the logits: fp32 or fp16.
+  /// Of the logits: fp32, fp16 or bf16.
   DataType dtype = DataType::fp32;
   /// Whether to give log-probabilities.
   bool log = false;

@@ -1,14 +1,16 @@
 #pragma once
 
+#include <cstdint>
 #include <memory>
 #include <span>
 #include <vector>
 
 #include "foretune/gpu.hpp"
+#include "foretune/weight_side.hpp"
 
 namespace foretune {
 
-class DeviceMemory;
+class PackedPlates;
 
 /// Zeros all but the two largest magnitudes of every four neighbours in a row of dense[rows][cols]. Of equals, the
 /// first is kept.
@@ -27,25 +29,24 @@ struct Sparse24Matrix {
   static Sparse24Matrix compress(std::span<const float> dense, std::int64_t rows, std::int64_t cols);
 };
 
-enum class WeightSide : std::uint8_t {
-  /// output[m][outputs] = input[m][inputs] times the transpose of the weights, as in a linear layer.
-  right,
-  /// output[outputs][m] = the weights times input[inputs][m].
-  left,
-};
-
-/// 2:4 weights in fp16 on the current GPU, with a row for each output. One layout serves every m and both sides.
-/// Copies share them.
+/// 2:4 weights in fp16 or bf16 on the current GPU, with a row for each output. One layout serves every m and both
+/// sides. Copies share them.
 class Sparse24Weights {
  public:
   /// Throws InputError for malformed metadata.
-  explicit Sparse24Weights(const Sparse24Matrix& matrix);
-  /// From dense[rows][cols] in fp16 in device memory, which is not needed afterwards. Waits for the stream. Throws
+  explicit Sparse24Weights(const Sparse24Matrix& matrix, DataType dtype = DataType::fp16);
+  /// From dense[rows][cols] in device memory, which is not needed afterwards. Waits for the stream. Throws
   /// InputError, with the first offending position, if it is not 2:4.
-  static Sparse24Weights from_device(const void* dense, std::int64_t rows, std::int64_t cols, Stream stream = nullptr);
+  static Sparse24Weights from_device(const void* dense, std::int64_t rows, std::int64_t cols, Stream stream = nullptr,
+                                     DataType dtype = DataType::fp16);
 
-  std::int64_t outputs() const { return outputs_; }
-  std::int64_t inputs() const { return inputs_; }
+  std::int64_t outputs() const;
+  std::int64_t inputs() const;
+  DataType dtype() const;
+
+  /// Writes dense[outputs][inputs] in device memory. The transpose of 2:4 weights is not 2:4, so the input's gradient
+  /// is a dense product with these.
+  void to_dense(void* dense, Stream stream = nullptr) const;
 
   /// Does ahead of time all that the first product with this m and 16-byte aligned tensors would, except launch.
   Choice prepare(std::int64_t m, WeightSide side = WeightSide::right) const;
@@ -53,15 +54,12 @@ class Sparse24Weights {
  private:
   friend void sparse24_gemm(const void* input, const Sparse24Weights& weights, void* output, std::int64_t m,
                             Stream stream, WeightSide side);
-  Sparse24Weights(std::int64_t rows, std::int64_t cols);
-  void pack(const DeviceMemory& values, const DeviceMemory& metadata, Stream stream);
+  Sparse24Weights() = default;
 
-  std::int64_t outputs_;
-  std::int64_t inputs_;
-  std::shared_ptr<const DeviceMemory> plates_;
+  std::shared_ptr<const PackedPlates> plates_;
 };
 
-/// The input and the output are fp16, and sums are fp32.
+/// The input and the output have the weights' type, and sums are fp32.
 void sparse24_gemm(const void* input, const Sparse24Weights& weights, void* output, std::int64_t m,
                    Stream stream = nullptr, WeightSide side = WeightSide::right);
 

@@ -47,6 +47,10 @@ class NeighbourMap {
   explicit NeighbourMap(const Voxels& inputs, std::int64_t filter = 3, std::int64_t stride = 1,
                         Stream stream = nullptr);
 
+  /// The same pairs under the same taps, from the outputs to the inputs. A convolution with it is the transposed layer,
+  /// which takes a UNet back to its finer voxels. Waits for the stream.
+  NeighbourMap transposed(Stream stream = nullptr) const;
+
   const Voxels& inputs() const { return inputs_; }
   const Voxels& outputs() const { return outputs_; }
   std::int64_t taps() const;
@@ -55,22 +59,27 @@ class NeighbourMap {
 
   /// Does ahead of time all that the first convolution with these channels and 16-byte aligned tensors would, except
   /// launch. There must be a voxel.
-  Choice prepare(std::int64_t channels, std::int64_t filters) const;
+  Choice prepare(std::int64_t channels, std::int64_t filters, DataType dtype = DataType::fp16) const;
 
   struct Storage;
+  /// For foretune's own kernels.
+  const Storage& storage() const { return *storage_; }
 
  private:
-  friend void sparse_conv3d(const void* input, const void* weights, void* output, const NeighbourMap& map,
-                            std::int64_t channels, std::int64_t filters, Stream stream);
-
   Voxels inputs_;
   Voxels outputs_;
   std::shared_ptr<const Storage> storage_;
 };
 
 /// The input is [inputs][channels], the weights are [filters][x][y][z][channels], and the output is [outputs][filters],
-/// all fp16. Sums are fp32.
+/// all fp16 or all bf16. Sums are fp32. The input's gradient is this function of the output's gradient, with the
+/// transposed map, and the weights as [channels][x][y][z][filters].
 void sparse_conv3d(const void* input, const void* weights, void* output, const NeighbourMap& map, std::int64_t channels,
-                   std::int64_t filters, Stream stream = nullptr);
+                   std::int64_t filters, Stream stream = nullptr, DataType dtype = DataType::fp16);
+
+/// The gradient of the weights, which is written and not added to.
+void sparse_conv3d_backward_weights(const void* input, const void* output_gradient, void* weight_gradient,
+                                    const NeighbourMap& map, std::int64_t channels, std::int64_t filters,
+                                    Stream stream = nullptr, DataType dtype = DataType::fp16);
 
 }  // namespace foretune

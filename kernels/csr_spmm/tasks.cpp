@@ -1,8 +1,9 @@
-#include "kernels/csr_spmm/layout.hpp"
+// The layout of csr_spmm.cu.
 
 #include <algorithm>
 #include <cstring>
 
+#include "kernels/csr_spmm/layout.hpp"
 #include "kernels/launch/elements.hpp"
 
 namespace foretune {
