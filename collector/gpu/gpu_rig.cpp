@@ -13,7 +13,7 @@ class GpuRig final : public Rig {
   GpuRig(Kernel kernel, const RigSettings& settings, std::function<void()> heartbeat, Launcher launcher)
       : kernel_(std::move(kernel)),
         launcher_(std::move(launcher)),
-        harness_(settings.gpu),
+        harness_(settings.gpu, heartbeat),
         timer_(harness_, settings, heartbeat, static_cast<bool>(launcher_.launch)),
         heartbeat_(std::move(heartbeat)) {}
 

@@ -55,8 +55,9 @@ std::size_t largest(std::span<const harness::Region> regions) {
 
 }  // namespace
 
-Harness::Harness(int gpu)
+Harness::Harness(int gpu, std::function<void()> heartbeat)
     : functions_(started(gpu)),
+      turns_(Turns::at_current_gpu(std::move(heartbeat))),
       stream_(make_stream()),
       flush_memory_(static_cast<std::size_t>(flush_factor * device().l2_bytes)) {
   for (const char* name : kernel_names) kernels_.push_back(&functions_.get(source(), unit_named(name)));

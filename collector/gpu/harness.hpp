@@ -14,7 +14,7 @@ std::span<const EmbeddedFile> collector_files();
 /// One GPU, set up for measuring: its loaded functions, a stream, and the kernels of harness.cu on that stream.
 class Harness {
  public:
-  explicit Harness(int gpu);
+  explicit Harness(int gpu, std::function<void()> heartbeat = {});
 
   /// Compiles the harness into the cache.
   static void compile_for(std::int64_t architecture);
@@ -46,7 +46,7 @@ class Harness {
   Launch covering(std::size_t items, std::size_t rows = 1) const;
 
   Functions functions_;
-  mutable Turns turns_ = Turns::at_current_gpu();
+  mutable Turns turns_;
   OwnedStream stream_;
   DeviceMemory flush_memory_;
   std::vector<const Function*> kernels_;

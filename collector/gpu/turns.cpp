@@ -4,6 +4,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include <future>
 #include <tuple>
 
 #include "kernels/compile/compiler.hpp"
@@ -11,9 +12,10 @@
 
 namespace foretune {
 
-Turns::Turns(const std::filesystem::path& file) : lock_(open(file.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666)) {}
+Turns::Turns(const std::filesystem::path& file, std::function<void()> heartbeat)
+    : lock_(open(file.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666)), heartbeat_(std::move(heartbeat)) {}
 
-Turns Turns::at_current_gpu() {
+Turns Turns::at_current_gpu(std::function<void()> heartbeat) {
   if (cache_folder().empty()) return Turns("");
   CUdevice gpu = 0;
   CUuuid identity{};
@@ -22,8 +24,19 @@ Turns Turns::at_current_gpu() {
   const std::filesystem::path folder = cache_folder() / "turns";
   std::error_code ignored;
   std::filesystem::create_directories(folder, ignored);
-  return Turns(folder / Hash().add(std::string_view(identity.bytes, sizeof identity.bytes)).hex());
+  return Turns(folder / Hash().add(std::string_view(identity.bytes, sizeof identity.bytes)).hex(),
+               std::move(heartbeat));
 }
+
+void Turns::lock() {
+  if (!lock_ || flock(lock_.get(), LOCK_EX | LOCK_NB) == 0) return;
+  // Polling would leave the GPU idle between two turns.
+  const auto locked = std::async(std::launch::async, flock, lock_.get(), LOCK_EX);
+  while (heartbeat_ && locked.wait_for(std::chrono::milliseconds(100)) == std::future_status::timeout) heartbeat_();
+  locked.wait();
+}
+
+void Turns::unlock() { flock(lock_.get(), LOCK_UN); }
 
 // The steady clock is the machine's, so the lock's file can hold the time. It starts again with the machine.
 std::chrono::steady_clock::duration Turns::time_idle() const {
@@ -39,14 +52,14 @@ void Turns::note_busy() {
 }
 
 Turns::Turn::Turn(Turns& turns, CUstream stream) : turns_(turns), stream_(stream) {
-  if (turns_.depth_++ == 0 && turns_.lock_) flock(turns_.lock_.get(), LOCK_EX);
+  if (turns_.depth_++ == 0) turns_.lock();
 }
 
 Turns::Turn::~Turn() {
   if (--turns_.depth_ > 0 || !turns_.lock_) return;
   // After a fault a kernel may never end. An error here stays with the context, so the next call reports it.
   if (std::uncaught_exceptions() == exceptions_) cuda().cuStreamSynchronize(stream_);
-  flock(turns_.lock_.get(), LOCK_UN);
+  turns_.unlock();
 }
 
 }  // namespace foretune

@@ -4,6 +4,7 @@
 
 #include <chrono>
 #include <exception>
+#include <functional>
 
 #include "kernels/launch/driver.hpp"
 #include "predictor/base/files.hpp"
@@ -12,10 +13,13 @@ namespace foretune {
 
 class Turns {
  public:
-  /// With those that lock the same file.
-  explicit Turns(const std::filesystem::path& file);
+  /// With those that lock the same file. `heartbeat` is called now and then during a long wait for a turn.
+  explicit Turns(const std::filesystem::path& file, std::function<void()> heartbeat = {});
   /// The file is in the cache, so only processes with the same cache take turns.
-  static Turns at_current_gpu();
+  static Turns at_current_gpu(std::function<void()> heartbeat);
+
+  void lock();
+  void unlock();
 
   /// The GPU is this process's until the outermost of these ends, and its stream is idle.
   class Turn {
@@ -37,6 +41,7 @@ class Turns {
 
  private:
   Descriptor lock_;
+  std::function<void()> heartbeat_;
   std::chrono::steady_clock::time_point last_busy_;
   int depth_ = 0;
 };

@@ -29,4 +29,16 @@ TEST_CASE("a time from before the machine started again does not spare the GPU i
   CHECK(turns.time_idle() > std::chrono::seconds(1));
 }
 
+TEST_CASE("a process shows that it is alive for as long as it waits for its turn") {
+  const Folder folder;
+  Turns working(folder / "gpu");
+  int heartbeats = 0;
+  Turns waiting(folder / "gpu", [&] {
+    if (++heartbeats == 3) working.unlock();
+  });
+  working.lock();
+  waiting.lock();
+  CHECK(heartbeats >= 3);
+}
+
 }  // namespace foretune::testing
