@@ -178,7 +178,7 @@ class Decoder::Run {
 
  private:
   Tree& tree() {
-    if (!tree_) tree_ = decoder_.space_->tree(evaluator_, restrictions_);
+    if (!tree_) tree_ = decoder_.space().tree(evaluator_, restrictions_);
     return *tree_;
   }
 
@@ -233,10 +233,18 @@ Decoder::Decoder(std::shared_ptr<const Model> model, Device device)
       featurizer_(*model_->spec, model_->encoding, model_device(), device_index_),
       evaluator_(*model_->spec, device_),
       launch_code_(evaluator_),
-      number_(++decoders_made),
-      space_(model_->space_for(device_)) {
+      number_(++decoders_made) {
   if (!model_->shortlists.vertices.empty() && has_same_limits(device_, model_device()))
     listed_ = model_->listed_for(device_);
+}
+
+const Space& Decoder::space() const {
+  if (!lazy_->is_built) {
+    const std::lock_guard lock(lazy_->mutex);
+    if (!lazy_->space) lazy_->space = model_->space_for(device_);
+    lazy_->is_built = true;
+  }
+  return *lazy_->space;
 }
 
 std::vector<Decoder::Scored> Decoder::rank(const Problem& problem, const PredictOptions& options,

@@ -1,6 +1,9 @@
 // A model bound to a device: answers one problem at a time, with no cache.
 #pragma once
 
+#include <atomic>
+#include <mutex>
+
 #include <memory>
 #include <vector>
 
@@ -27,12 +30,21 @@ class Decoder {
   std::vector<Scored> rank(const Problem& problem, const PredictOptions& options, const SearchSettings& search,
                            Network* network = nullptr) const;
 
+  /// The masks. They are built on first use, which for a large space takes tens of milliseconds.
+  const Space& space() const;
+
   const Model& model() const { return *model_; }
   const Device& device() const { return device_; }
   const Device& model_device() const { return model_->devices[device_index_]; }
 
  private:
   class Run;
+  // Before glibc 2.34, std::call_once fails in a program that does not link the threads' library.
+  struct LazySpace {
+    std::mutex mutex;
+    std::atomic<bool> is_built = false;
+    std::unique_ptr<Space> space;
+  };
 
   const Configuration* leader_of(const Problem& problem) const;
 
@@ -46,7 +58,7 @@ class Decoder {
   LaunchCode launch_code_;
   /// No two decoders have the same.
   std::uint64_t number_;
-  std::unique_ptr<Space> space_;
+  std::unique_ptr<LazySpace> lazy_ = std::make_unique<LazySpace>();
   /// What the shortlists number. Empty if they do not serve this device.
   std::vector<ListedConfiguration> listed_;
 };

@@ -19,17 +19,37 @@ void write_configuration(const Configuration& configuration, ByteWriter& out) {
   for (const std::uint16_t value : configuration) out.varint(value == absent ? 0 : value + 1U);
 }
 
-Configuration read_configuration(ByteReader& in, Evaluator& evaluator) {
-  Configuration configuration;
-  for (const Parameter& parameter : evaluator.spec().parameters) {
-    const std::size_t code = in.index(parameter.values.size() + 1);
-    if ((code != 0) != evaluator.applies(configuration.size()))
-      throw InputError("a configuration does not match the spec");
-    configuration.push_back(code == 0 ? absent : static_cast<std::uint16_t>(code - 1));
-    evaluator.set_parameter(configuration.size() - 1, configuration.back());
+// A model lists thousands of configurations, so only what decides which parameters apply is evaluated for each.
+class ConfigurationReader {
+ public:
+  explicit ConfigurationReader(const Spec& spec) : evaluator_(spec, Device{}) {
+    std::vector<bool> is_needed(spec.program.size());
+    for (const Parameter& parameter : spec.parameters) is_needed[parameter.when] = true;
+    for (auto step = spec.configuration_code.rbegin(); step != spec.configuration_code.rend(); ++step) {
+      if (!is_needed[step->out]) continue;
+      is_needed[step->a] = is_needed[step->b] = is_needed[step->c] = true;
+      code_.insert(code_.begin(), *step);
+    }
   }
-  return configuration;
-}
+
+  Configuration read(ByteReader& in) {
+    Configuration configuration;
+    for (const Parameter& parameter : evaluator_.spec().parameters) {
+      const std::size_t code = in.index(parameter.values.size() + 1);
+      configuration.push_back(code == 0 ? absent : static_cast<std::uint16_t>(code - 1));
+    }
+    evaluator_.set_configuration(configuration, {}, code_);
+    for (std::size_t i = 0; i < configuration.size(); ++i) {
+      if ((configuration[i] != absent) != evaluator_.applies(i))
+        throw InputError("a configuration does not match the spec");
+    }
+    return configuration;
+  }
+
+ private:
+  Evaluator evaluator_;
+  std::vector<Instruction> code_;
+};
 
 std::string encode_configurations(const Model& model) {
   ByteWriter out;
@@ -48,10 +68,9 @@ std::string encode_configurations(const Model& model) {
   return out.bytes();
 }
 
-void decode_configurations(std::string_view bytes, Evaluator& evaluator, Model& model) {
+void decode_configurations(std::string_view bytes, ConfigurationReader& reader, Model& model) {
   ByteReader in(bytes);
-  for (std::size_t left = in.count(); left > 0; --left)
-    model.configurations.push_back(read_configuration(in, evaluator));
+  for (std::size_t left = in.count(); left > 0; --left) model.configurations.push_back(reader.read(in));
   if (std::adjacent_find(model.configurations.begin(), model.configurations.end(), std::greater_equal<>()) !=
       model.configurations.end()) {
     throw InputError("the configurations are out of order");
@@ -77,11 +96,11 @@ std::string encode_winners(const std::map<std::uint64_t, Configuration>& winners
   return out.bytes();
 }
 
-std::map<std::uint64_t, Configuration> decode_winners(std::string_view bytes, Evaluator& evaluator) {
+std::map<std::uint64_t, Configuration> decode_winners(std::string_view bytes, ConfigurationReader& reader) {
   std::map<std::uint64_t, Configuration> winners;
   for (ByteReader in(bytes); !in.done();) {
     const auto problem = in.fixed<std::uint64_t>();
-    winners[problem] = read_configuration(in, evaluator);
+    winners[problem] = reader.read(in);
   }
   return winners;
 }
@@ -89,15 +108,15 @@ std::map<std::uint64_t, Configuration> decode_winners(std::string_view bytes, Ev
 std::shared_ptr<Model> from_document(const Document& document) {
   auto model = std::make_shared<Model>();
   model->spec = Spec::from_document(document["spec"], "its spec");
-  Evaluator evaluator(*model->spec, Device{});
+  ConfigurationReader reader(*model->spec);
   for (const Document& entry : document["devices"].items()) {
     model->devices.push_back(device_from_document(entry["device"]));
-    model->winners.push_back(decode_winners(entry["winners"].text(), evaluator));
+    model->winners.push_back(decode_winners(entry["winners"].text(), reader));
     const Document* leaders = entry.find("leaders");
-    model->leaders.push_back(decode_winners(leaders != nullptr ? leaders->text() : "", evaluator));
+    model->leaders.push_back(decode_winners(leaders != nullptr ? leaders->text() : "", reader));
   }
   if (model->devices.empty()) throw InputError("it names no device");
-  decode_configurations(document["configurations"].text(), evaluator, *model);
+  decode_configurations(document["configurations"].text(), reader, *model);
   model->default_is_sound = document["default_is_sound"].boolean();
   model->encoding = encoding_from_document(document["encoding"]);
   model->weights = weights_from_document(document["weights"], model->encoding, Symbols(*model->spec));

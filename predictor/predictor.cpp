@@ -81,12 +81,13 @@ struct Predictor::State {
   }
 };
 
-Predictor::Predictor(std::shared_ptr<const Model> model, const std::optional<Device>& device) {
+Predictor::Predictor(std::shared_ptr<const Model> model, const std::optional<Device>& device, bool starts_quickly) {
   Device target = device.value_or(model->devices.front());
   const Device& closest = model->devices[Device::closest(target, model->devices)];
   if (target.bandwidth_gb_per_s == 0 && target.same_hardware(closest))
     target.bandwidth_gb_per_s = closest.bandwidth_gb_per_s;
   state_ = std::make_shared<const State>(Decoder(std::move(model), std::move(target)));
+  if (!starts_quickly) state_->decoder.space();
 }
 
 Predictor Predictor::load(const std::filesystem::path& model_file, const std::optional<Device>& device) {

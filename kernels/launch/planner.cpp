@@ -44,7 +44,7 @@ bool has_pins(const Evaluator& evaluator, const Record& pinned) {
 
 Planner::Planner(const Kernel& kernel, const Models& models, Functions& functions)
     : kernel_(kernel), functions_(functions) {
-  if (!models.empty()) predictor_.emplace(closest_model(models, functions.device()), functions.device());
+  if (!models.empty()) predictor_.emplace(closest_model(models, functions.device()), functions.device(), true);
 }
 
 PlannedCall Planner::plan(std::span<const Field> fields, const PredictOptions& options) const {

@@ -93,7 +93,7 @@ std::size_t Encoding::problem_width() const {
 std::vector<NamedNode> token_sources(const Spec& spec) {
   std::vector<NamedNode> sources;
   for (const ProblemField& field : spec.fields) {
-    if (!field.hidden) sources.push_back({field.name, field.node});
+    if (field.is_read()) sources.push_back({field.name, field.node});
   }
   for (const NamedNode& feature : spec.problem_features) sources.push_back({"feature " + feature.name, feature.node});
   for (std::size_t i = 0; i < device_properties.size(); ++i)

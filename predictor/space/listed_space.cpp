@@ -76,8 +76,10 @@ class ListedSpace final : public Space {
       }
     }
     Evaluator evaluator(spec, device);
+    std::vector<Instruction> fixed_code = spec.configuration_code;
+    std::erase_if(fixed_code, [&](const Instruction& step) { return spec.program[step.out].per_problem; });
     for (ListedConfiguration& entry : list) {
-      evaluator.set_configuration(entry.configuration, entry.resources);
+      evaluator.set_configuration(entry.configuration, entry.resources, fixed_code);
       const Slot* slots = evaluator.slots();
       if (std::any_of(fixed_rules.begin(), fixed_rules.end(), [&](Node holds) { return slots[holds] == 0; })) continue;
       for (StagedRule& rule : rules_) {

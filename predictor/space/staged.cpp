@@ -52,9 +52,19 @@ Staged::Residue Staged::residue(const Slot* slots) const {
   return residue;
 }
 
+bool Staged::is_like_last(const Slot* slots) const {
+  const Slot* value = values_.data() + rows_[last_row_].first_value;
+  return std::ranges::equal(conditions_, last_conditions_, {},
+                            [&](Node node) { return Slot{slots[node] != 0 ? 1 : 0}; }) &&
+         std::ranges::all_of(residues_[rows_[last_row_].residue].inputs,
+                             [&](Node node) { return slots[node] == *value++; });
+}
+
 std::uint32_t Staged::add(const Slot* slots) {
+  if (!rows_.empty() && is_like_last(slots)) return last_row_;
   std::vector<Slot> key;
   for (const Node condition : conditions_) key.push_back(slots[condition] != 0 ? 1 : 0);
+  last_conditions_ = key;
   const auto [known_residue, is_new_residue] =
       residue_numbers_.try_emplace(key, static_cast<std::uint32_t>(residues_.size()));
   if (is_new_residue) residues_.push_back(residue(slots));
@@ -66,7 +76,7 @@ std::uint32_t Staged::add(const Slot* slots) {
     rows_.push_back({known_residue->second, static_cast<std::uint32_t>(values_.size())});
     values_.insert(values_.end(), key.begin() + 1, key.end());
   }
-  return row->second;
+  return last_row_ = row->second;
 }
 
 std::size_t Staged::cost() const {

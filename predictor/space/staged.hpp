@@ -43,6 +43,7 @@ class Staged {
   };
 
   Residue residue(const Slot* slots) const;
+  bool is_like_last(const Slot* slots) const;
 
   const Program* program_;
   std::vector<Node> outputs_;
@@ -53,6 +54,9 @@ class Staged {
   std::vector<Slot> values_;
   std::map<std::vector<Slot>, std::uint32_t> residue_numbers_;
   std::map<std::vector<Slot>, std::uint32_t> row_numbers_;
+  /// Neighbours in a sorted list mostly have the same row.
+  std::uint32_t last_row_ = 0;
+  std::vector<Slot> last_conditions_;
 };
 
 }  // namespace foretune

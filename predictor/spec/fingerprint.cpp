@@ -47,9 +47,24 @@ std::uint64_t compiler_input(const LaunchSpec& launch, const Evaluator& evaluato
   return sum;
 }
 
+Document without_indirect(const Document& field) {
+  if (!field.is(Document::Type::table)) return field;
+  Document rest = Document::table();
+  for (const auto& [key, value] : field.members()) {
+    if (key != "indirect") rest.set(key, value);
+  }
+  return rest;
+}
+
+// What the model sees has no bearing on what runs.
 std::string without_features(const Spec& spec) {
   Document document = spec.document;
   document.set("features", {});
+  Document fields = Document::table();
+  if (const Document* declared = spec.document.find("problem")) {
+    for (const auto& [name, field] : declared->members()) fields.set(name, without_indirect(field));
+  }
+  document.set("problem", std::move(fields));
   return document.encode();
 }
 

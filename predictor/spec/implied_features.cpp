@@ -16,7 +16,7 @@ constexpr std::size_t max_word_features = 32;
 constexpr std::string_view tile_fill = "real($size) / round_up($size, $tile)";
 
 bool is_size(const ProblemField& field) {
-  return field.kind == Kind::integer && field.values.empty() && field.min != field.max && !field.hidden;
+  return field.kind == Kind::integer && field.values.empty() && field.min != field.max && field.is_read();
 }
 
 // Whether the parameter's values are positive integers, of which the largest is at least this.
@@ -176,7 +176,7 @@ void add_traffic_features(Spec& spec) {
 
 void add_field_features(Spec& spec) {
   for (const ProblemField& field : spec.fields) {
-    if (field.hidden) continue;
+    if (!field.is_read()) continue;
     if (field.kind != Kind::word) spec.field_features.push_back({"$field " + field.name, field.node});
     if (field.kind != Kind::word || field.values.size() > max_word_features) continue;
     for (const Value& word : field.values) {

@@ -95,9 +95,10 @@ ProblemField read_field(const Entry& entry, Spec& spec) {
   ProblemField field;
   field.name = entry.name();
   if (entry.is(Type::table)) {
-    entry.allow_keys({"min", "max", "values", "default", "batch", "hidden", "multiple_of"});
+    entry.allow_keys({"min", "max", "values", "default", "batch", "hidden", "indirect", "multiple_of"});
     field.batch = entry.flag("batch");
     field.hidden = entry.flag("hidden");
+    field.indirect = entry.flag("indirect");
   }
   if (const auto list = entry.is(Type::table) ? entry.find("values") : entry) {
     field.values = read_values(*list, spec);

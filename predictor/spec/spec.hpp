@@ -34,8 +34,12 @@ struct ProblemField {
   bool batch = false;
   /// Describes the test data and is not known to a caller, so the model does not see it.
   bool hidden = false;
+  /// The model sees it only through the spec's features.
+  bool indirect = false;
   /// Problems are drawn with such values, and a rule refuses others.
   std::int64_t multiple_of = 1;
+
+  bool is_read() const { return !hidden && !indirect; }
 };
 
 struct Parameter {

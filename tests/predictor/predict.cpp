@@ -4,6 +4,7 @@
 #include "predictor/decoder.hpp"
 #include "predictor/field_cache.hpp"
 #include "predictor/space/enumerate.hpp"
+#include "predictor/spec/fingerprint.hpp"
 #include "predictor/toml/read_spec.hpp"
 #include "tests/support/toy.hpp"
 
@@ -109,6 +110,18 @@ TEST_CASE("a problem outside the training range is answered, and flagged") {
   const Predictor predictor(untrained_model(toy_spec()), {});
   CHECK_FALSE(predictor.predict({{"rows", 100}, {"cols", 64}}).outside_training_range());
   CHECK(predictor.predict({{"rows", 100'000'000}, {"cols", 64}}).outside_training_range());
+}
+
+TEST_CASE("the model does not read an indirect field, and marking one changes no measurement") {
+  const auto with_mode = [](const std::string& keys) {
+    const std::string field = "[problem]\nmode = { values = ['plain', 'gated'], default = 'plain'" + keys + " }";
+    return parse_spec(replaced(contents_of(toy_spec_file()), "[problem]", field), "row_sum.toml");
+  };
+  const auto direct = with_mode("");
+  const auto indirect = with_mode(", indirect = true");
+  CHECK(token_sources(*indirect).size() + 1 == token_sources(*direct).size());
+  CHECK(candidate_sources(*indirect).size() + 2 == candidate_sources(*direct).size());
+  CHECK(SpecChange(*direct, *indirect, Device::named("h200")).is_none());
 }
 
 TEST_CASE("devices are matched by their properties, not their names") {

@@ -42,7 +42,8 @@ class Predictor {
   static Predictor load(const std::filesystem::path& model_file, const std::optional<Device>& device = {});
   /// For a model embedded in the program. The bytes are not needed afterwards.
   static Predictor from_bytes(std::string_view model_bytes, const std::optional<Device>& device = {});
-  Predictor(std::shared_ptr<const Model> model, const std::optional<Device>& device);
+  /// With `starts_quickly`, the first problem that no shortlist serves pays for building the masks.
+  Predictor(std::shared_ptr<const Model> model, const std::optional<Device>& device, bool starts_quickly = false);
 
   /// Throws InputError if the problem is malformed or no configuration fits it.
   Choice predict(std::span<const Field> problem) const;
