@@ -11,6 +11,7 @@
 #include "foretune/sparse_conv3d.hpp"
 #include "foretune/sparse_dnn.hpp"
 #include "kernels/launch/handles.hpp"
+#include "kernels/pooling/pooling.hpp"
 #include "predictor/base/text.hpp"
 #include "python/bridge/call.hpp"
 
@@ -53,6 +54,25 @@ void call_conv2d_backward_data(Call& call) {
 void call_conv2d_backward_weights(Call& call) {
   conv2d_backward_weights(call.tensor("input"), call.tensor("gradient"), call.tensor("output"), conv2d_shape_of(call),
                           call.stream());
+}
+
+int small_integer(Call& call, std::string_view name) { return static_cast<int>(call.integer(name)); }
+
+PoolingShape pooling_shape_of(Call& call) {
+  return {small_integer(call, "n"), small_integer(call, "c"), call.type("dtype")};
+}
+
+void call_max_pool(Call& call) {
+  const auto size = std::bind_front(small_integer, std::ref(call));
+  max_pool(call.tensor("input"), call.tensor("output"), pooling_shape_of(call),
+           {size("h"), size("w"), size("out_h"), size("out_w"), size("r"), size("s"), size("stride_h"),
+            size("stride_w"), size("pad_h"), size("pad_w")},
+           call.stream());
+}
+
+void call_mean_of_pixels(Call& call) {
+  mean_of_pixels(call.tensor("input"), call.tensor("output"), pooling_shape_of(call),
+                 small_integer(call, "h") * small_integer(call, "w"), call.stream());
 }
 
 void call_conv1d(Call& call) {
@@ -210,6 +230,8 @@ FunctionTable kernel_functions() {
           {"conv2d_transposed", without_result<call_conv2d<conv2d_transposed>>},
           {"conv2d_backward_data", without_result<call_conv2d_backward_data>},
           {"conv2d_backward_weights", without_result<call_conv2d_backward_weights>},
+          {"max_pool", without_result<call_max_pool>},
+          {"mean_of_pixels", without_result<call_mean_of_pixels>},
           {"conv1d", without_result<call_conv1d>},
           {"causal_conv1d", without_result<call_causal_conv1d>},
           {"causal_conv1d_backward", without_result<call_causal_conv1d_backward>},

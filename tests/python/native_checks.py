@@ -240,6 +240,15 @@ def test_the_fused_operator_is_its_parts(library, answer, activation):
                 torch.testing.assert_close(actual, _fused.unfused(*given), atol=0.02, rtol=0.005, check_stride=True)
 
 
+def test_a_declined_linear_layer_is_a_product_again(library):
+    library.answers = [DECLINED] * 3
+    given = (normal(2, 4, 5, 5), normal(6, 4, 1, 1), normal(6), None, [0, 0, 1, 1, 1, 1, 1], "gelu", False)
+    with torch.profiler.profile() as profile:
+        actual = torch.ops.foretune.fused_conv2d(*given)
+    assert "aten::addmm" in [event.name for event in profile.events()]
+    torch.testing.assert_close(actual, _fused.unfused(*given), atol=0.02, rtol=0.005, check_stride=True)
+
+
 def test_the_fused_operator_follows_autocast_and_has_derivatives(library):
     x, weight, rest = normal(2, 4, 5, 5), normal(4, 4, 3, 3), (None, None, [1] * 7, "silu", False)
     with torch.autocast("cpu", torch.bfloat16):

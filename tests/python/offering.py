@@ -59,6 +59,13 @@ def waiting():
     assert offer(direction=2, has_bias=1)[0] == TAKEN_BARE
 
 
+def epilogues():
+    for activation in range(5):
+        for is_bf16 in (0, 1):
+            assert offer(has_bias=1, activation=activation, is_bf16=is_bf16)[0] in (FOR_NOW, TAKEN)
+    wait()
+
+
 def declining():
     answer, reason, warning = offer(gpu=1)
     assert answer == DECLINED and "A100" in reason and "foretune tune conv2d --budget 2m --install" in warning

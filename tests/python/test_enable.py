@@ -199,7 +199,7 @@ def test_every_way_of_running_a_network_gets_foretunes_kernel(way):
 
 @pytest.mark.parametrize("way", ["trace", "export", "compile", "stream", "graph", "threads"])
 def test_a_fused_network_runs_in_every_way(way):
-    model, x = network(), normal(4, 32, 14, 14)
+    model, x = network().extend([nn.MaxPool2d(3, 2), nn.AdaptiveAvgPool2d(1)]), normal(4, 32, 14, 14)
     fused = ft.fuse(model)
     ft.summary(reset=True)
     actual = WAYS[way](fused, x)
@@ -213,9 +213,30 @@ def test_the_fused_operator_is_its_parts_and_passes_pytorchs_checks(activation, 
     tensors = normal(4, 32, 14, 14), normal(32, 32, 3, 3), normal(32), normal(4, 32, 14, 14)
     rest = ([1] * 7 + output_padding, activation, False)
     actual = torch.ops.foretune.fused_conv2d(*tensors, *rest)
-    ran_here()
+    assert ran_here()
     close(actual, ft._fused.unfused(*(each.double() for each in tensors), *rest))
     torch.library.opcheck(torch.ops.foretune.fused_conv2d, (*tensors, *rest))
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+@pytest.mark.parametrize("shape", [(1, 8, 3, 3), (3, 24, 7, 12), (2, 5, 9, 8), (33, 1160, 7, 7), (1, 32, 112, 113)])
+def test_a_fused_networks_pooling_is_pytorchs(shape, dtype):
+    x = normal(*shape, dtype=dtype) - 1
+    x[0, 1, 1, 1], x[0, 2, 0, 2], x[0, 3] = torch.nan, torch.inf, -torch.inf
+    askew = x.new_empty(x.numel() + 1)[1:].as_strided(x.shape, x.stride()).copy_(x)
+    for given in (x, askew, x, x.contiguous()):
+        for window in ([2, 2, 2, 2, 0, 0], [3, 3, 2, 2, 1, 1], [3, 2, 1, 3, 0, 1], [5, 5, 1, 1, 2, 2]):
+            for ceil_mode in (False, True):
+                expected = functional.max_pool2d(x, window[:2], window[2:4], window[4:], ceil_mode=ceil_mode)
+                actual = torch.ops.foretune.max_pool(given, window, ceil_mode)
+                torch.testing.assert_close(actual, expected, atol=0, rtol=0, equal_nan=True)
+        expected = x.double().mean((2, 3), keepdim=True).to(dtype)
+        torch.testing.assert_close(torch.ops.foretune.mean_of_pixels(given), expected, equal_nan=True)
+
+
+def test_the_pooling_operators_pass_pytorchs_checks():
+    torch.library.opcheck(torch.ops.foretune.max_pool, (normal(2, 8, 9, 9), [3, 3, 2, 2, 1, 1], True))
+    torch.library.opcheck(torch.ops.foretune.mean_of_pixels, (normal(2, 8, 9, 9),))
 
 
 @pytest.mark.parametrize("name", ["resnet18", "efficientnet_b0", "convnext_tiny"])

@@ -3,6 +3,7 @@
 import collections
 import copy
 import io
+import itertools
 
 import pytest
 
@@ -187,6 +188,42 @@ def test_batch_normalisation_is_folded_into_any_convolution(layer, layout, calls
     network = nn.Sequential(layer(), nn.Dropout2d(), nn.BatchNorm2d(6), nn.ReLU6()).to(memory_format=layout)
     fused_and_checked(network, image())
     assert calls == ["relu6"]
+
+
+@pytest.mark.parametrize(
+    ("pool", "is_replaced"),
+    [
+        (nn.MaxPool2d(2), True),
+        (nn.MaxPool2d((3, 2), (2, 1), (1, 0), ceil_mode=True), True),
+        (nn.MaxPool2d(2, dilation=2), False),
+        (nn.MaxPool2d(2, return_indices=True), False),
+        (nn.AdaptiveAvgPool2d((1, 1)), True),
+        (nn.AdaptiveAvgPool2d((1, None)), False),
+        (lambda x: functional.max_pool2d(x, 3, padding=1), True),
+        (lambda x: functional.max_pool2d(x, x.shape[2]), False),
+        (lambda x: x.mean((2, 3), keepdim=True), True),
+        (lambda x: torch.mean(x[None], [3, 2], True), True),
+        (lambda x: x.mean((2, 3)), False),
+        (lambda x: x.mean((2, 3), keepdim=True, dtype=torch.float32), False),
+    ],
+)
+def test_plain_pooling_is_replaced(pool, is_replaced, monkeypatch):
+    asked = []
+    monkeypatch.setattr(ft._pooling, "_applies", asked.append)
+    network = Net(lambda self, x: self.pool(self.conv(x)))
+    network.pool = pool
+    fused_and_checked(network, image())
+    assert len(asked) == is_replaced
+
+
+@pytest.mark.parametrize("ceil_mode", [False, True])
+def test_the_pooling_operator_has_pytorchs_sizes(ceil_mode):
+    for size, side, stride, pad in itertools.product(range(5, 9), range(2, 6), range(1, 5), range(2)):
+        x = torch.empty(1, 8, size, 9, dtype=torch.float16, device="meta")
+        actual = torch.ops.foretune.max_pool(x, [side, 3, stride, 2, pad, 1], ceil_mode)
+        assert actual.shape == functional.max_pool2d(x, (side, 3), (stride, 2), (pad, 1), ceil_mode=ceil_mode).shape
+    with pytest.raises(foretune.InputError, match="at most half"):
+        torch.ops.foretune.max_pool(x, [2, 2, 2, 2, 2, 2], ceil_mode)
 
 
 def test_an_activation_that_the_kernel_lacks_is_left(monkeypatch, calls):

@@ -7,7 +7,7 @@ import pytest
 from conftest import BUILD, ROOT, run
 
 
-@pytest.mark.parametrize("steps", ["compiling cached", "waiting", "declining"])
+@pytest.mark.parametrize("steps", ["compiling cached", "waiting", "epilogues", "declining"])
 def test_a_convolution_is_routed(steps, tmp_path):
     env = os.environ | {"PYTHONPATH": str(ROOT / "python"), "FORETUNE_CACHE": str(tmp_path)}
     env["LD_LIBRARY_PATH"] = f"{BUILD / 'idle-driver'}:{env.get('LD_LIBRARY_PATH', '')}"

@@ -18,7 +18,7 @@ def test_the_readmes_first_example_launches_a_kernel(tmp_path):
     env = os.environ | {"PYTHONPATH": str(ROOT / "python"), "FORETUNE_BUILD": str(BUILD)}
     check = "print(bool((later[1:-1, 1:-1] - (heat[1:-1, 1:-1] + heat[:-2, 1:-1] + heat[2:, 1:-1] + heat[1:-1, :-2]"
     check += " + heat[1:-1, 2:]) / 5).abs().max() < 1e-5))"
-    assert run(sys.executable, "-c", blocks_in("README.md", "python")[1] + check, cwd=folder, env=env) == "True\n"
+    assert run(sys.executable, "-c", blocks_in("README.md", "python")[2] + check, cwd=folder, env=env) == "True\n"
 
 
 def test_the_tutorial_quotes_the_examples_as_they_are():

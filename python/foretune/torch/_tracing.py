@@ -24,7 +24,17 @@ from foretune.torch.convolution import Conv2d
 
 # Those of PyTorch's modules that are worth looking into.
 OPEN = {nn.Sequential, nn.Conv2d, nn.ConvTranspose2d, nn.Linear, nn.LayerNorm, nn.Identity, nn.Dropout, nn.Dropout2d}
-OPEN |= {nn.ReLU, nn.ReLU6, nn.Hardtanh, nn.SiLU, nn.GELU, ParametrizationList, _WeightNorm}
+OPEN |= {
+    nn.ReLU,
+    nn.ReLU6,
+    nn.Hardtanh,
+    nn.SiLU,
+    nn.GELU,
+    nn.MaxPool2d,
+    nn.AdaptiveAvgPool2d,
+    ParametrizationList,
+    _WeightNorm,
+}
 # A trace would lose an assignment, a `with` or a `try`, and would fix the answer of these functions for ever.
 UNTRACED_OPERATIONS = {"STORE_ATTR", "STORE_GLOBAL", "PUSH_EXC_INFO", "SETUP_FINALLY", "SETUP_WITH"}
 UNTRACED_NAMES = {"is_grad_enabled", "is_inference_mode_enabled", "is_autocast_enabled", "random", "print", "setattr"}

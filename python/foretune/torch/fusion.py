@@ -13,6 +13,7 @@ from foretune._call import call
 from foretune._native import InputError
 from foretune.torch import switch
 from foretune.torch._chains import fuse_chains
+from foretune.torch._pooling import replace_pooling
 from foretune.torch._tracing import required_arguments, trace
 
 Network = TypeVar("Network", bound=nn.Module)
@@ -106,6 +107,7 @@ def fuse(model: Network) -> Network:
         for module, twin in reversed(list(zip(fused.modules(), scratch.modules(), strict=True))):
             graph = trace(twin, opaque) if _may_gain(module) else None
             if graph is not None and fuse_chains(graph, module, _activations()):
+                replace_pooling(graph)
                 forwards.append((module, type(fx.GraphModule(module, graph)).forward))
     for module, forward in forwards:
         _install(module, forward)

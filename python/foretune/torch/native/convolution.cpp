@@ -6,6 +6,7 @@
 #include <ATen/ops/convolution_backward_compositeexplicitautograd_dispatch.h>
 #include <ATen/ops/empty.h>
 #include <ATen/ops/gelu.h>
+#include <ATen/ops/linear.h>
 #include <ATen/ops/silu.h>
 #include <c10/core/DeviceGuard.h>
 
@@ -109,6 +110,14 @@ Outcome offer(Convolution convolution, const Flags& flags, const Tensor& source,
   return {answer, answer == Answer::taken ? std::move(tensors[2]) : epilogue.applied_to(tensors[2])};
 }
 
+// `fuse` turns linear layers into such convolutions. cuBLAS adds their bias as it multiplies, and cuDNN does not.
+bool is_fused_linear(const Convolution& o, const Tensor& input, const Epilogue& epilogue) {
+  const bool is_pointwise = o.r * o.s * o.stride_h * o.stride_w * o.groups == 1 && o.pad_h + o.pad_w == 0;
+  return o.obstacle == Obstacle::none && is_pointwise && o.direction == Direction::forward &&
+         input.is_contiguous(channels_last) && epilogue.bias.defined() &&
+         (epilogue.residual.defined() || epilogue.activation != Activation::none);
+}
+
 Tensor convolve(const Tensor& input, const Tensor& weight, const Window& window, Flags flags, Epilogue epilogue) {
   auto [convolution, sizes] = geometry_of(input, weight, window);
   const Tensor& bias = epilogue.bias;
@@ -118,6 +127,8 @@ Tensor convolve(const Tensor& input, const Tensor& weight, const Window& window,
   const bool fuses_all = epilogue.fits(sizes, input);
   Outcome outcome = offer(convolution, flags, input, weight, sizes, fuses_all ? epilogue : Epilogue{bias});
   if (outcome.result.defined() && fuses_all) return std::move(outcome.result);
+  if (!outcome.result.defined() && is_fused_linear(convolution, input, epilogue))
+    outcome.result = at::linear(input.permute({0, 2, 3, 1}), weight.flatten(1), bias).permute({0, 3, 1, 2});
   if (!outcome.result.defined()) {
     // cuDNN's search would take longer than the binary that makes it needless.
     if (outcome.answer == Answer::declined_for_now) flags.benchmark = false;
