@@ -5,8 +5,17 @@ Usage: close_gpus.py [KERNEL...]
 
 import csv
 import sys
+from pathlib import Path
 
 from running import ROOT, WORK, Table, built_in_tables, foretune, print_row
+
+
+def own_model(table: Table) -> Path:
+    """A shipped model would not do, since it has learnt both cards' measurements."""
+    model = WORK / f"{table.name}.{table.device}.alone.ftm"
+    if not model.exists():
+        foretune("train", *table.source(), "--out", model)
+    return model
 
 
 def shares_on(table: Table, earlier: Table) -> list[float]:
@@ -16,11 +25,11 @@ def shares_on(table: Table, earlier: Table) -> list[float]:
         with table.exported().open() as file:
             budget = sum(row["test"] == "0" for row in csv.DictReader(file)) // 20
         replay = ("--replay", ROOT / f"datasets/shipped/{table.kernel}/measurements.ftd", "--measurements", budget)
-        files = ("--from", earlier.model(), "--db", model.with_suffix(".db"), "--out", model)
+        files = ("--from", own_model(earlier), "--db", model.with_suffix(".db"), "--out", model)
         foretune("tune", *table.source(), *files, *replay)
     scores = (
         foretune("compare", *table.source(), "--only", "test", "--model", each)
-        for each in (earlier.model(), model, table.model())
+        for each in (own_model(earlier), model, own_model(table))
     )
     return [each["model"]["geomean"] for each in scores]
 

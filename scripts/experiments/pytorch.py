@@ -27,14 +27,11 @@ FIRSTS = {"heuristic": 3, "no-kernel-cached": 3, "nothing-cached": 1, "benchmark
 JOBS_AT_ONCE = 16
 
 
-def phases(networks: list[str], batches: list[str]) -> list[list[str]]:
+def phases(networks: list[str], batches: list[str], mode: str) -> list[list[str]]:
     """A job's name is a function of pytorch_jobs.py, and its arguments."""
-
-    def of_networks(mode: str) -> list[str]:
-        return list(map(".".join, itertools.product(["inference", "training"], [mode], networks, batches)))
-
+    whole = map(".".join, itertools.product(["inference", "training"], [mode], networks, batches))
     firsts = [f"first.{side}.{run}" for side, runs in FIRSTS.items() for run in range(runs)]
-    return [["host", *firsts], of_networks("eager"), of_networks("compiled")]
+    return [["host", *firsts], list(whole)]
 
 
 def perform(job: str, out: Path) -> None:
@@ -44,7 +41,8 @@ def perform(job: str, out: Path) -> None:
     from foretune.torch._extension import CONVOLUTION, OPERATORS
 
     # An extension keeps the place that it has once been looked for in.
-    for waits in () if "nothing-cached" in job else (False, True):
+    is_network = job.startswith(("inference", "training"))
+    for waits in () if "nothing-cached" in job else (False, not is_network):
         for extension in (CONVOLUTION, OPERATORS):
             extension.is_built(waits)
     if job.startswith("first."):
@@ -106,7 +104,8 @@ def main() -> None:
     parser.add_argument("out", type=Path, help="the folder for results")
     parser.add_argument("--networks", nargs="+", default=NETWORKS, help="unet, or names in torchvision or timm")
     parser.add_argument("--batches", nargs="+", default=["1", "32"])
-    parser.add_argument("--only", default="", help="a pattern that jobs must match, such as 'host|first|eager'")
+    parser.add_argument("--only", default="", help="a pattern that jobs must match, such as 'host|first'")
+    parser.add_argument("--eager", action="store_true", help="leave out torch.compile, which takes minutes")
     parser.add_argument("--seconds", type=float, default=560, help="the time limit")
     parser.add_argument("--job", help=argparse.SUPPRESS)
     options = parser.parse_args()
@@ -115,7 +114,7 @@ def main() -> None:
         return perform(options.job, options.out)
     options.out.mkdir(parents=True, exist_ok=True)
     deadline = time.monotonic() + options.seconds
-    for phase in phases(options.networks, options.batches):
+    for phase in phases(options.networks, options.batches, "eager" if options.eager else "compiled"):
         jobs = [job for job in phase if re.search(options.only, job) and not (options.out / f"{job}.done").exists()]
         for first in range(0, len(jobs), JOBS_AT_ONCE):
             if time.monotonic() < deadline:

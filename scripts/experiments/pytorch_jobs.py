@@ -1,5 +1,6 @@
 """What pytorch.py measures. Each job has a process of its own, and calls `alone` before it times anything."""
 
+import contextlib
 import copy
 import math
 import statistics
@@ -83,6 +84,12 @@ def warm_up(is_enabled: bool, work: Work) -> None:
     ft.wait()
 
 
+def build_kernels(work: Work) -> None:
+    warm_up(True, work)
+    ft.disable()
+    torch.cuda.empty_cache()
+
+
 def race(*sides: Side, waits: bool = True) -> list[float]:
     """The median time of each. They take turns. Unless it `waits` for the GPU, the time is the host's."""
     for side in (*sides, *sides):
@@ -119,10 +126,11 @@ def fused_by_cudnn(input: Tensor, weight: Tensor, bias: Any, residual: Any, wind
     return torch.cudnn_convolution_add_relu(input, weight, residual, 1, bias, *steps)
 
 
-def search(work: Work) -> None:
-    """cuDNN searches before foretune is enabled, on a GPU that no other search disturbs."""
+def search(model: Any, work: Work) -> None:
+    """cuDNN searches before foretune is enabled. For groups that is mostly compiling, which needs no turn."""
     torch.backends.cudnn.benchmark = True
-    with searching():
+    has_groups = any(getattr(layer, "groups", 1) > 1 for layer in model.modules())
+    with contextlib.nullcontext() if has_groups else searching():
         seconds(work)
         torch.cuda.empty_cache()
 
@@ -136,23 +144,23 @@ def inference(mode: str, name: str, batch: str) -> Iterator[Row]:
     for layer in model.modules():  # statistics that fit the data keep it from vanishing or overflowing
         if isinstance(layer, nn.BatchNorm2d):
             layer.momentum = 1.0
-    search(lambda: model(x))
+    search(model, lambda: model(x))
     fused = ft.fuse(model.eval())
-    if mode == "eager":
-        alone()
-        yield "eager inference", case, *against_stock(lambda: model(x))
-        stock, own = race(captured(lambda: model(x)), captured(lambda: model(x), is_enabled=True))
-        yield "inference in a graph", case, stock, own
-        stock, own = race((False, lambda: model(x)), (False, lambda: fused(x)))
-        yield "eager fuse, against eager", case, stock, own
-        print("fuse differs by", float((fused(x) - model(x)).float().norm() / model(x).float().norm()))
-    else:
+    if mode == "compiled":
         whole, frozen = torch.compile(model), torch.compile(copy.deepcopy(model), options={"freezing": True})
         freezing = mock.patch("torch._inductor.config.freezing", True)
         whole(x)
         with freezing:
             frozen(x)
-        alone()
+    build_kernels(lambda: (model(x), fused(x)))
+    alone()
+    yield "eager inference", case, *against_stock(lambda: model(x))
+    stock, own = race(captured(lambda: model(x)), captured(lambda: model(x), is_enabled=True))
+    yield "inference in a graph", case, stock, own
+    stock, own = race((False, lambda: model(x)), (False, lambda: fused(x)))
+    yield "eager fuse, against eager", case, stock, own
+    print("fuse differs by", float((fused(x) - model(x)).float().norm() / model(x).float().norm()))
+    if mode == "compiled":
         yield "compiled inference", case, *against_stock(lambda: whole(x))
         peers = [captured(lambda: whole(x))]
         with freezing:
@@ -177,11 +185,16 @@ def training(mode: str, name: str, batch: str) -> Iterator[Row]:
         loss.backward()
         optimiser.step()
 
-    search(lambda: step(model))
-    forward = model if mode == "eager" else torch.compile(model)
-    step(forward)
+    search(model, lambda: step(model))
+    steps = {"eager": lambda: step(model)}
+    if mode == "compiled":
+        whole = torch.compile(model)
+        steps["compiled"] = lambda: step(whole)
+        step(whole)
+    build_kernels(steps["eager"])
     alone()
-    yield f"{mode} training", f"{name}, batch {batch}", *against_stock(lambda: step(forward))
+    for kind, work in steps.items():
+        yield f"{kind} training", f"{name}, batch {batch}", *against_stock(work)
     print(ft.summary(model))
 
 
