@@ -97,9 +97,15 @@ class Decoder::Run {
     scratch_.ranking.set_problem(decoder.featurizer_, evaluator_);
   }
 
+  struct Listed {
+    Scored best;
+    const ListedConfiguration* candidate;
+    bool suffices;
+  };
+
   // The best of the problem's shortlist, at which the evaluator is left. The list was made with no restriction in mind,
   // so there is no answer if its best is ruled out.
-  std::optional<Scored> best_of_shortlist() {
+  std::optional<Listed> best_of_shortlist() {
     const std::vector<std::uint32_t>& list = decoder_.model_->shortlists.find(scratch_.ranking.problem_features());
     std::vector<Ranked>& ranked = scratch_.shortlist;
     ranked.clear();
@@ -110,13 +116,12 @@ class Decoder::Run {
       ranked.push_back({&listed});
     }
     scratch_.ranking.score(ranked, true, network_, 0);
-    const bool is_whole = list.size() == decoder_.listed_.size();
-    if (!is_whole && static_cast<float>(ranked.size()) < min_valid_part * static_cast<float>(list.size()))
-      return std::nullopt;
     sort_best_first(ranked);
     if (ranked.empty() || !restrictions_.allows(ranked[0].candidate->configuration) || !is_valid(*ranked[0].candidate))
       return std::nullopt;
-    return scored(ranked, 0);
+    const bool is_whole = list.size() == decoder_.listed_.size();
+    return Listed{scored(ranked, 0), ranked[0].candidate,
+                  is_whole || static_cast<float>(ranked.size()) >= min_valid_part * static_cast<float>(list.size())};
   }
 
   // The first `count` of the beam. Each has been checked against every rule, and the evaluator is left at the best.
@@ -142,8 +147,11 @@ class Decoder::Run {
 
   // The evaluator is left at it.
   std::optional<Scored> best(const SearchSettings& settings, bool tries_shortlist) {
-    if (auto listed = tries_shortlist ? best_of_shortlist() : std::nullopt) return listed;
+    std::optional<Listed> listed = tries_shortlist ? best_of_shortlist() : std::nullopt;
+    if (listed && listed->suffices) return std::move(listed->best);
     std::vector<Scored> found = search(settings, 1);
+    if (listed && (found.empty() || found.front().score < listed->best.score) && is_valid(*listed->candidate))
+      return std::move(listed->best);
     return found.empty() ? std::nullopt : std::optional(std::move(found.front()));
   }
 
@@ -209,9 +217,7 @@ class Decoder::Run {
   }
 
   bool is_valid(const ListedConfiguration& listed) {
-    evaluator_.set_configuration(listed.configuration, listed.resources,
-                                 decoder_.launch_code_.of(listed.configuration));
-    return evaluator_.broken_rule() == nullptr;
+    return decoder_.launch_code_.check(evaluator_, listed.configuration, listed.resources);
   }
 
   const Decoder& decoder_;
@@ -232,7 +238,7 @@ Decoder::Decoder(std::shared_ptr<const Model> model, Device device)
       symbols_(*model_->spec),
       featurizer_(*model_->spec, model_->encoding, model_device(), device_index_),
       evaluator_(*model_->spec, device_),
-      launch_code_(evaluator_),
+      launch_code_(*model_->spec),
       number_(++decoders_made) {
   if (!model_->shortlists.vertices.empty() && has_same_limits(device_, model_device()))
     listed_ = model_->listed_for(device_);

@@ -2,9 +2,8 @@
 #pragma once
 
 #include <atomic>
-#include <mutex>
-
 #include <memory>
+#include <mutex>
 #include <vector>
 
 #include "foretune/predictor.hpp"

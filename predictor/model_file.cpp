@@ -23,13 +23,9 @@ void write_configuration(const Configuration& configuration, ByteWriter& out) {
 class ConfigurationReader {
  public:
   explicit ConfigurationReader(const Spec& spec) : evaluator_(spec, Device{}) {
-    std::vector<bool> is_needed(spec.program.size());
-    for (const Parameter& parameter : spec.parameters) is_needed[parameter.when] = true;
-    for (auto step = spec.configuration_code.rbegin(); step != spec.configuration_code.rend(); ++step) {
-      if (!is_needed[step->out]) continue;
-      is_needed[step->a] = is_needed[step->b] = is_needed[step->c] = true;
-      code_.insert(code_.begin(), *step);
-    }
+    std::vector<Node> conditions(spec.parameters.size());
+    std::ranges::transform(spec.parameters, conditions.begin(), &Parameter::when);
+    code_ = needed_for(conditions, spec.configuration_code);
   }
 
   Configuration read(ByteReader& in) {

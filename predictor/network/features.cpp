@@ -4,6 +4,8 @@
 #include <array>
 #include <bit>
 #include <cmath>
+#include <functional>
+#include <iterator>
 
 #include "foretune/error.hpp"
 #include "predictor/base/device_properties.hpp"
@@ -41,15 +43,6 @@ Node node_named(const std::vector<NamedNode>& nodes, const std::string& name, co
   throw InputError(concat("the model reads ", quote(name), ", which the spec of ", spec.name, " does not have"));
 }
 
-std::vector<const Rule*> sifting_rules(const Spec& spec) {
-  std::vector<const Rule*> rules;
-  for (const Rule& rule : spec.rules) {
-    const Program::Info& info = spec.program[rule.holds];
-    if (info.per_problem && info.level > 0 && rule.origin <= Rule::Origin::pruning) rules.push_back(&rule);
-  }
-  return rules;
-}
-
 std::vector<Node> feature_nodes(const Spec& spec, const Encoding& encoding) {
   const std::vector<NamedNode> sources = candidate_sources(spec);
   std::vector<Node> nodes;
@@ -62,12 +55,6 @@ std::size_t own_width_of(const Spec& spec, const std::vector<Node>& features) {
   std::size_t width = features.size();
   while (width > 0 && spec.program[features[width - 1]].level == 0) --width;
   return width;
-}
-
-std::vector<Node> lane_outputs(std::vector<Node> nodes, std::size_t own_width, const std::vector<const Rule*>& rules) {
-  nodes.resize(own_width);
-  for (const Rule* rule : rules) nodes.push_back(rule->holds);
-  return nodes;
 }
 
 }  // namespace
@@ -106,9 +93,9 @@ Featurizer::Featurizer(const Spec& spec, const Encoding& encoding, const Device&
       encoding_(&encoding),
       device_index_(device_index),
       features_(feature_nodes(spec, encoding)),
-      own_width_(own_width_of(spec, features_)),
-      rules_(sifting_rules(spec)),
-      lanes_(spec, lane_outputs(features_, own_width_, rules_)) {
+      own_width_(own_width_of(spec, features_)) {
+  for (const Specialised& specialised : Specialised::all_of(spec))
+    schedules_.push_back({sieve(specialised, true), sieve(specialised, false)});
   const Symbols symbols(spec);
   for (std::size_t level = 0; level < spec.parameters.size(); ++level)
     first_symbols_.push_back(symbol_of(spec, symbols, level, 0));
@@ -163,41 +150,81 @@ void Featurizer::shared_features(const Slot* slots, ScorerInputs& inputs) const 
   for (std::size_t device = 0; device < encoding_->devices; ++device) *out++ = device == device_index_ ? 1 : 0;
 }
 
-void Featurizer::candidates(const Evaluator& evaluator, std::span<const ListedConfiguration* const> all,
-                            ScorerInputs& inputs, std::vector<std::uint32_t>* kept) const {
+Featurizer::Sieve Featurizer::sieve(const Specialised& specialised, bool is_gate) const {
+  std::vector<const Rule*> rules;
+  std::vector<Node> outputs;
+  for (const Rule& rule : spec_->rules) {
+    const Program::Info& info = spec_->program[rule.holds];
+    if (!info.per_problem || info.level == 0 || rule.origin > Rule::Origin::pruning) continue;
+    if (specialised.known(rule.holds).value_or(0) != 0 || specialised.varies(rule.holds) == is_gate) continue;
+    rules.push_back(&rule);
+    outputs.push_back(rule.holds);
+  }
+  if (!is_gate) std::ranges::copy(std::span(features_).first(own_width_), std::back_inserter(outputs));
+  return {std::move(rules), LaneProgram(*spec_, specialised, outputs)};
+}
+
+std::array<int, lane_count> Featurizer::Sieve::broken(const Evaluator& evaluator, const Floats& registers) const {
+  std::array<int, lane_count> result{};
+  for (std::size_t i = 0; i < rules.size(); ++i) {
+    if (!evaluator.counts(*rules[i])) continue;
+    const float* holds = lanes.output(registers, i);
+    for (std::size_t lane = 0; lane < lane_count; ++lane) result[lane] |= holds[lane] == 0 ? 1 : 0;
+  }
+  return result;
+}
+
+void Featurizer::add_candidates(const Schedule& schedule, const Evaluator& evaluator,
+                                std::span<const ListedConfiguration* const> some, std::size_t first_position,
+                                ScorerInputs& inputs, std::vector<std::uint32_t>* kept) const {
   thread_local Floats registers;
   thread_local Floats scaled_lanes;
   const VectorCode& code = supported_vector_code().front();
+  const auto& [gate, own] = schedule;
+  if (kept != nullptr && !gate.rules.empty()) {
+    gate.lanes.set_problem(code, evaluator.slots(), 1, registers);
+    gate.lanes.run(code, some.first(1), registers);
+    if (gate.broken(evaluator, registers).front() != 0) return;
+  }
   const std::size_t levels = first_symbols_.size();
   float* const scaled = at_least(scaled_lanes, own_width_ * lane_count);
-  inputs.count = 0;
-  inputs.own.resize(all.size() * own_width_);
-  inputs.symbols.assign(all.size() * levels, no_symbol);
-  if (kept != nullptr) kept->clear();
-  lanes_.set_problem(code, evaluator.slots(), registers);
-  for (std::size_t first = 0; first < all.size(); first += lane_count) {
-    const std::size_t count = std::min(lane_count, all.size() - first);
-    lanes_.run(code, all.subspan(first, count), registers);
-    for (std::size_t i = 0; i < own_width_; ++i)
-      code.scale(lanes_.output(registers, i), count, encoding_->candidate_features[i].scaling, scaled + i * lane_count);
-    std::array<int, lane_count> broken{};
-    for (std::size_t i = 0; kept != nullptr && i < rules_.size(); ++i) {
-      if (!evaluator.counts(*rules_[i])) continue;
-      const float* holds = lanes_.output(registers, own_width_ + i);
-      for (std::size_t lane = 0; lane < lane_count; ++lane) broken[lane] |= holds[lane] == 0 ? 1 : 0;
+  own.lanes.set_problem(code, evaluator.slots(), std::min(lane_count, some.size()), registers);
+  for (std::size_t first = 0; first < some.size(); first += lane_count) {
+    const std::size_t count = std::min(lane_count, some.size() - first);
+    own.lanes.run(code, some.subspan(first, count), registers);
+    const auto broken = kept != nullptr ? own.broken(evaluator, registers) : std::array<int, lane_count>{};
+    if (std::ranges::none_of(std::span(broken).first(count), std::logical_not())) continue;
+    for (std::size_t i = 0; i < own_width_; ++i) {
+      code.scale(own.lanes.output(registers, own.rules.size() + i), count, encoding_->candidate_features[i].scaling,
+                 scaled + i * lane_count);
     }
     for (std::size_t lane = 0; lane < count; ++lane) {
       if (broken[lane] != 0) continue;
-      if (kept != nullptr) kept->push_back(static_cast<std::uint32_t>(first + lane));
+      if (kept != nullptr) kept->push_back(static_cast<std::uint32_t>(first_position + first + lane));
       float* row = inputs.own.data() + inputs.count * own_width_;
 #pragma GCC unroll 8
       for (std::size_t i = 0; i < own_width_; ++i) row[i] = scaled[i * lane_count + lane];
-      write_symbols(first_symbols_, all[first + lane]->configuration, inputs.symbols.data() + inputs.count * levels);
+      write_symbols(first_symbols_, some[first + lane]->configuration, inputs.symbols.data() + inputs.count * levels);
       ++inputs.count;
     }
   }
+}
+
+void Featurizer::candidates(const Evaluator& evaluator, std::span<const ListedConfiguration* const> all,
+                            ScorerInputs& inputs, std::vector<std::uint32_t>* kept) const {
+  inputs.count = 0;
+  inputs.own.resize(all.size() * own_width_);
+  inputs.symbols.assign(all.size() * first_symbols_.size(), no_symbol);
+  if (kept != nullptr) kept->clear();
+  const auto schedule_at = [&](std::size_t i) {
+    return Specialised::index_of(all[i]->configuration, schedules_.size());
+  };
+  for (std::size_t first = 0, end = 0; first < all.size(); first = end) {
+    while (end < all.size() && schedule_at(end) == schedule_at(first)) ++end;
+    add_candidates(schedules_[schedule_at(first)], evaluator, all.subspan(first, end - first), first, inputs, kept);
+  }
   inputs.own.resize(inputs.count * own_width_);
-  inputs.symbols.resize(inputs.count * levels);
+  inputs.symbols.resize(inputs.count * first_symbols_.size());
 }
 
 }  // namespace foretune

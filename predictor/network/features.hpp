@@ -1,6 +1,7 @@
 // Turns a problem, a device and a candidate into the network's inputs. Training and prediction both use this.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <span>
 #include <string>
@@ -88,6 +89,27 @@ class Featurizer {
     std::vector<Slot> words;
   };
 
+  /// Rules, and the lanes that decide them.
+  struct Sieve {
+    std::vector<const Rule*> rules;
+    /// The rules are its first outputs.
+    LaneProgram lanes;
+
+    /// Whether each lane breaks a rule, once the lanes have run.
+    std::array<int, lane_count> broken(const Evaluator& evaluator, const Floats& registers) const;
+  };
+  struct Schedule {
+    /// The rules that all of the schedule's candidates obey or break together.
+    Sieve gate;
+    /// The other rules that depend on the problem, and then a candidate's own features.
+    Sieve own;
+  };
+
+  Sieve sieve(const Specialised& specialised, bool is_gate) const;
+  void add_candidates(const Schedule& schedule, const Evaluator& evaluator,
+                      std::span<const ListedConfiguration* const> some, std::size_t first_position,
+                      ScorerInputs& inputs, std::vector<std::uint32_t>* kept) const;
+
   const Spec* spec_;
   const Encoding* encoding_;
   std::size_t device_index_;
@@ -97,10 +119,7 @@ class Featurizer {
   /// The node of each of the scorer's features. Those from `own_width_` on depend on the problem alone.
   std::vector<Node> features_;
   std::size_t own_width_;
-  /// Those that depend on both the problem and the configuration. They follow a candidate's own features among the
-  /// lanes' outputs.
-  std::vector<const Rule*> rules_;
-  LaneProgram lanes_;
+  std::vector<Schedule> schedules_;
 };
 
 }  // namespace foretune

@@ -104,10 +104,9 @@ struct LaneCode : Vectors<Lanes> {
     run_groups(code, count, registers, std::make_index_sequence<op_count>());
   }
 
-  FORETUNE_INLINE void broadcast(std::span<const float> values, float* registers) {
-    for (const float value : values) {
-      const V all = value - V{};
-      for (std::size_t lane = 0; lane < lane_count; lane += Lanes, registers += Lanes) store(registers, all);
+  FORETUNE_INLINE void broadcast(std::span<const float> values, std::size_t count, float* registers) {
+    for (std::size_t lane = 0; lane < count; lane += Lanes) {
+      for (std::size_t i = 0; i < values.size(); ++i) store(registers + i * lane_count + lane, values[i] - V{});
     }
   }
 

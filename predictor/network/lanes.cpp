@@ -14,50 +14,49 @@ float lane_value(Kind kind, Slot slot) {
   return kind == Kind::real ? static_cast<float>(std::clamp(real_of(slot), -1e38, 1e38)) : static_cast<float>(slot);
 }
 
-// For each node, how many instructions of the spec's configuration code have run when the outputs last need it; 0 if
-// they never do.
-std::vector<std::size_t> last_uses(const Spec& spec, const std::vector<Node>& outputs) {
-  std::vector<std::size_t> last(spec.program.size());
-  for (const Node node : outputs) last[node] = for_ever;
-  for (std::size_t count = spec.configuration_code.size(); count > 0; --count) {
-    const Instruction& step = spec.configuration_code[count - 1];
-    if (last[step.out] == 0) continue;
-    for (const Node operand : {step.a, step.b, step.c}) last[operand] = std::max(last[operand], count);
-  }
-  return last;
-}
-
 }  // namespace
 
-LaneProgram::LaneProgram(const Spec& spec, const std::vector<Node>& outputs) : launch_count_(spec.launches.size()) {
+LaneProgram::LaneProgram(const Spec& spec, const Specialised& specialised, const std::vector<Node>& outputs) {
   const Program& program = spec.program;
-  std::vector<std::size_t> last = last_uses(spec, outputs);
+  const std::vector<Instruction> code = specialised.code_for(outputs);
+  // For each node, how many instructions have run when it is last needed; 0 if it never is.
+  std::vector<std::size_t> last(program.size());
+  for (std::size_t i = 0; i < code.size(); ++i) last[code[i].a] = last[code[i].b] = last[code[i].c] = i + 1;
+  for (const Node node : outputs) last[specialised.stand_in(node)] = for_ever;
+
   std::vector<std::uint32_t> places(program.size());
   const auto new_register = [&] { return std::exchange(float_count_, float_count_ + lane_count); };
-  for (const Parameter& parameter : spec.parameters) {
-    places[parameter.node] = new_register();
-    std::vector<float>& values = parameter_values_.emplace_back();
-    for (const Slot slot : parameter.slots) values.push_back(lane_value(program[parameter.node].kind, slot));
-  }
-  for (const LaunchSpec& launch : spec.launches) {
-    places[launch.geometry.registers] = new_register();
-    places[launch.geometry.static_shared_bytes] = new_register();
-  }
-  for (Node node = 0; node < program.size(); ++node) {
-    if (last[node] == 0 || program[node].level > 0) continue;
-    shared_.push_back({node, program[node].kind});
+  const auto takes_register = [&](Node node, bool is_of_this_kind) {
+    if (last[node] == 0 || !is_of_this_kind) return false;
     places[node] = new_register();
     last[node] = for_ever;
+    return true;
+  };
+  for (std::size_t i = 0; i < spec.parameters.size(); ++i) {
+    const Parameter& parameter = spec.parameters[i];
+    if (!takes_register(parameter.node, specialised.varies(parameter.node))) continue;
+    std::vector<float>& values = parameters_.emplace_back(Varied{i, {}}).values;
+    for (const Slot slot : parameter.slots) values.push_back(lane_value(program[parameter.node].kind, slot));
+  }
+  for (std::uint32_t i = 0; i < spec.launches.size(); ++i) {
+    const Geometry& geometry = spec.launches[i].geometry;
+    if (takes_register(geometry.registers, true)) resources_.push_back({i, &Resources::registers});
+    if (takes_register(geometry.static_shared_bytes, true)) resources_.push_back({i, &Resources::static_shared_bytes});
+  }
+  for (Node node = 0; node < program.size(); ++node) {
+    const std::optional<Slot> value = specialised.known(node);
+    if (value && takes_register(node, true)) known_.push_back(lane_value(program[node].kind, *value));
+  }
+  for (Node node = 0; node < program.size(); ++node) {
+    if (takes_register(node, program[node].level == 0 && !specialised.known(node)))
+      shared_.push_back({node, program[node].kind});
   }
 
   // Registers are used again, so that most of them stay in the nearest cache.
   std::vector<std::uint32_t> free;
-  std::size_t count = 0;
-  for (const Instruction& step : spec.configuration_code) {
-    ++count;
-    if (last[step.out] == 0) continue;
+  for (const Instruction& step : code) {
     for (const Node operand : {step.a, step.b, step.c}) {
-      if (last[operand] != count) continue;
+      if (last[operand] != code_.size() + 1) continue;
       free.push_back(places[operand]);
       last[operand] = for_ever;
     }
@@ -66,38 +65,39 @@ LaneProgram::LaneProgram(const Spec& spec, const std::vector<Node>& outputs) : l
     free.pop_back();
     code_.push_back({step.op, places[step.out], places[step.a], places[step.b], places[step.c]});
   }
-  for (const Node node : outputs) outputs_.push_back(places[node]);
+  for (const Node node : outputs) outputs_.push_back(places[specialised.stand_in(node)]);
 }
 
-void LaneProgram::set_problem(const VectorCode& code, const Slot* slots, Floats& registers) const {
+void LaneProgram::set_problem(const VectorCode& code, const Slot* slots, std::size_t count, Floats& registers) const {
   thread_local std::vector<float> values;
-  values.resize(shared_.size());
-  std::ranges::transform(shared_, values.begin(),
+  values.resize(known_.size() + shared_.size());
+  std::ranges::transform(shared_, std::ranges::copy(known_, values.begin()).out,
                          [&](const Shared& each) { return lane_value(each.kind, slots[each.node]); });
   if (registers.size() < float_count_) registers.resize(float_count_);
-  code.broadcast(values, registers.data() + (parameter_values_.size() + 2 * launch_count_) * lane_count);
+  code.broadcast(values, count, registers.data() + (parameters_.size() + resources_.size()) * lane_count);
 }
 
 void LaneProgram::run(const VectorCode& code, std::span<const ListedConfiguration* const> candidates,
                       Floats& registers) const {
-  float* const lanes = registers.data();
-  float* const resources = lanes + parameter_values_.size() * lane_count;
+  float* out = registers.data();
   // Lanes with no candidate are zero too, lest what was left in them be slow to compute with.
-  std::fill(lanes, resources + 2 * launch_count_ * lane_count, 0.0F);
-  for (std::size_t lane = 0; lane < candidates.size(); ++lane) {
-    const std::uint16_t* value = candidates[lane]->configuration.data();
-    float* out = lanes + lane;
-    for (const std::vector<float>& values : parameter_values_) {
-      *out = values[*value * static_cast<std::size_t>(*value != absent)];
-      ++value;
-      out += lane_count;
+  std::fill_n(out, (parameters_.size() + resources_.size()) * lane_count, 0.0F);
+  for (const auto& [parameter, values] : parameters_) {
+    for (std::size_t lane = 0; lane < candidates.size(); ++lane) {
+      const std::uint16_t value = candidates[lane]->configuration[parameter];
+      out[lane] = values[value * static_cast<std::size_t>(value != absent)];
     }
-    for (const Resources& used : candidates[lane]->resources) {
-      resources[2 * used.launch * lane_count + lane] = static_cast<float>(used.registers);
-      resources[(2 * used.launch + 1) * lane_count + lane] = static_cast<float>(used.static_shared_bytes);
-    }
+    out += lane_count;
   }
-  code.run_lanes(code_, candidates.size(), lanes);
+  for (const auto& [launch, member] : resources_) {
+    for (std::size_t lane = 0; lane < candidates.size(); ++lane) {
+      for (const Resources& used : candidates[lane]->resources) {
+        if (used.launch == launch) out[lane] = static_cast<float>(used.*member);
+      }
+    }
+    out += lane_count;
+  }
+  code.run_lanes(code_, candidates.size(), registers.data());
 }
 
 }  // namespace foretune

@@ -61,6 +61,9 @@ struct Code : Vectors<Lanes> {
 
   FORETUNE_INLINE void multiply_add(MatrixView x, const float* weights, std::size_t outputs, float* y) {
     constexpr std::size_t wide = Lanes == 16 ? 4 : 2;  // AVX-512 has twice the registers
+    // With eight sums, each addition would wait for the one before it.
+    for (; Lanes == 8 && x.rows >= 6 && x.rows != 8; x.rows -= 6, x.values += 6 * x.row_stride, y += 6 * outputs)
+      strip<6, wide>(x, EveryInput{}, x.columns, weights, outputs, y);
     for (; x.rows >= 4; x.rows -= 4, x.values += 4 * x.row_stride, y += 4 * outputs)
       strip<4, wide>(x, EveryInput{}, x.columns, weights, outputs, y);
     if (x.rows >= 2) {

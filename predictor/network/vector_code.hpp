@@ -63,8 +63,8 @@ struct VectorCode {
   void (*gru)(const float* context, const float* token, const float* recurrent, const float* state, std::size_t width,
               float* next);
   float (*dot)(const float* a, const float* b, std::size_t count);
-  /// Sets a register of `lane_count` floats to each of the values.
-  void (*broadcast)(std::span<const float> values, float* registers);
+  /// Sets a register to each of the values, in its first `count` lanes at least.
+  void (*broadcast)(std::span<const float> values, std::size_t count, float* registers);
   /// The instructions' nodes are where registers start. Lanes from `count` on may be left as they are.
   void (*run_lanes)(std::span<const Instruction> code, std::size_t count, float* registers);
   /// Scales the first `count` lanes of one register, at least.

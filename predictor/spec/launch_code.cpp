@@ -1,56 +1,64 @@
 #include "predictor/spec/launch_code.hpp"
 
+#include <set>
+
 namespace foretune {
 namespace {
 
-constexpr std::size_t max_lists = 8;
-
-// The evaluator holds the problem-free nodes up to `known_level`, whose conditions decide which side is needed.
-std::vector<Instruction> needed_code(const Evaluator& evaluator, std::uint32_t known_level) {
-  const Spec& spec = evaluator.spec();
-  const auto is_known_as = [&](Node condition, bool truth) {
-    const Program::Info& info = spec.program[condition];
-    const Slot slot = evaluator.slots()[condition];
-    return !info.per_problem && info.level <= known_level && slot != poison && (slot != 0) == truth;
-  };
-  std::vector<bool> is_needed(spec.program.size());
-  const auto need = [&](std::initializer_list<Node> nodes) {
-    for (const Node node : nodes) is_needed[node] = true;
-  };
-  need({spec.workspace_bytes});
-  for (const Rule& rule : spec.rules) need({rule.holds});
+// What `Evaluator::launches` and the workspace's size read.
+std::set<Node> launch_nodes(const Spec& spec, const Specialised& specialised) {
+  std::set<Node> nodes = {spec.workspace_bytes};
   for (const LaunchSpec& launch : spec.launches) {
-    need({launch.when});
-    if (is_known_as(launch.when, false)) continue;
+    nodes.insert(launch.when);
+    if (specialised.known(launch.when) == 0) continue;
     const Geometry& geometry = launch.geometry;
-    need({geometry.shared_bytes});
-    for (std::size_t axis = 0; axis < 3; ++axis)
-      need({geometry.grid[axis], geometry.block[axis], geometry.cluster[axis]});
+    nodes.insert(geometry.shared_bytes);
+    for (const auto& axes : {geometry.grid, geometry.block, geometry.cluster}) nodes.insert(axes.begin(), axes.end());
   }
-  for (auto node = static_cast<Node>(is_needed.size()); node-- > 0;) {
-    if (!is_needed[node]) continue;
-    const Instruction& step = spec.program[node].instruction;
-    need({step.a});
-    if (!has_condition(step.op) || !is_known_as(step.a, step.op == Op::either)) need({step.b});
-    if (!is_known_as(step.a, true)) need({step.c});
-  }
-  std::vector<Instruction> code = spec.configuration_code;
-  std::erase_if(code, [&](const Instruction& step) { return !is_needed[step.out]; });
-  return code;
+  return nodes;
 }
 
 }  // namespace
 
-LaunchCode::LaunchCode(Evaluator evaluator) {
-  const std::vector<Parameter>& parameters = evaluator.spec().parameters;
-  if (parameters.empty() || parameters.front().values.size() > max_lists) {
-    lists_.push_back(needed_code(evaluator, 0));
-    return;
+LaunchCode::Schedule::Schedule(const Spec& spec, const Specialised& specialised) {
+  const std::set<Node> results = launch_nodes(spec, specialised);
+  std::vector<Node> outputs(results.begin(), results.end());
+  for (const Rule& rule : spec.rules) {
+    if (spec.program[rule.holds].level == 0 || specialised.known(rule.holds).value_or(0) != 0) continue;
+    rules.emplace_back(&rule, specialised.stand_in(rule.holds));
+    outputs.push_back(rules.back().second);
   }
-  for (std::size_t value = 0; value < parameters.front().values.size(); ++value) {
-    evaluator.set_parameter(0, static_cast<std::uint16_t>(value));
-    lists_.push_back(needed_code(evaluator, 1));
+  code = specialised.code_for(outputs);
+  for (const Node node : results) {
+    const Node stand_in = specialised.stand_in(node);
+    if (stand_in != node && !specialised.known(node)) code.push_back({Op::select, node, Program::yes, stand_in});
   }
+  std::set<Node> read(outputs.begin(), outputs.end());
+  for (const Instruction& step : code) read.insert({step.a, step.b, step.c});
+  for (const Node node : read) {
+    if (const auto value = specialised.known(node); value && spec.program[node].level > 0)
+      known.emplace_back(node, *value);
+  }
+}
+
+LaunchCode::LaunchCode(const Spec& spec) {
+  for (const Specialised& specialised : Specialised::all_of(spec)) schedules_.emplace_back(spec, specialised);
+}
+
+bool LaunchCode::check(Evaluator& evaluator, const Configuration& configuration,
+                       std::span<const Resources> resources) const {
+  const Schedule& schedule = schedules_[Specialised::index_of(configuration, schedules_.size())];
+  Slot* const slots = evaluator.slots();
+  for (const auto& [node, value] : schedule.known) slots[node] = value;
+  evaluator.set_configuration(configuration, resources, schedule.code);
+  for (const auto& [rule, holds] : schedule.rules) {
+    if ((slots[holds] != 0 && slots[holds] != poison) || !evaluator.counts(*rule)) continue;
+    if (slots[holds] == 0) return false;
+    // Only the whole spec can tell whether another rule guards this one, or else name the cause.
+    evaluator.set_configuration(configuration, resources);
+    return evaluator.broken_rule() == nullptr;
+  }
+  return true;
 }
 
 }  // namespace foretune

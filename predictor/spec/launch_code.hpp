@@ -2,23 +2,29 @@
 #pragma once
 
 #include "predictor/spec/evaluator.hpp"
+#include "predictor/spec/specialised.hpp"
 
 namespace foretune {
 
-/// Features, arguments and defines are left out. A spec's first parameter usually chooses among schedules, so there is
-/// a list for each of its values, which also leaves out the other schedules' work.
 class LaunchCode {
  public:
-  /// The evaluator gives the spec and the device.
-  explicit LaunchCode(Evaluator evaluator);
+  explicit LaunchCode(const Spec& spec);
 
-  /// For `Evaluator::set_configuration`.
-  std::span<const Instruction> of(const Configuration& configuration) const {
-    return lists_[lists_.size() == 1 || configuration.front() == absent ? 0 : configuration.front()];
-  }
+  /// Whether the configuration obeys every rule for the evaluator's problem. If so, the evaluator has its launches and
+  /// its workspace. What else depends on the configuration is left stale.
+  bool check(Evaluator& evaluator, const Configuration& configuration, std::span<const Resources> resources) const;
 
  private:
-  std::vector<std::vector<Instruction>> lists_;
+  struct Schedule {
+    std::vector<std::pair<Node, Slot>> known;
+    std::vector<Instruction> code;
+    /// Each rule that may be broken, with the node that tells.
+    std::vector<std::pair<const Rule*, Node>> rules;
+
+    Schedule(const Spec& spec, const Specialised& specialised);
+  };
+
+  std::vector<Schedule> schedules_;
 };
 
 }  // namespace foretune

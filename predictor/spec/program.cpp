@@ -99,6 +99,13 @@ constexpr auto group_runners(std::index_sequence<Ops...> /*all*/) {
   return std::array{&run_group<static_cast<Op>(Ops)>...};
 }
 
+// By node, up to the last that `code` computes. An operand comes before what it is used for.
+std::vector<bool> computed_by(const std::vector<Instruction>& code) {
+  std::vector<bool> is_computed(code.empty() ? 0 : std::ranges::max(code, {}, &Instruction::out).out + 1);
+  for (const Instruction& step : code) is_computed[step.out] = true;
+  return is_computed;
+}
+
 }  // namespace
 
 Slot slot_of(double real) { return std::isfinite(real) ? std::bit_cast<Slot>(real + 0.0) : poison; }
@@ -111,8 +118,8 @@ void run(std::span<const Instruction> code, Slot* slots) {
 }
 
 std::vector<Instruction> grouped(const std::vector<Instruction>& code) {
-  std::map<Node, std::vector<std::size_t>> readers;
-  for (const Instruction& step : code) readers[step.out];
+  const std::vector<bool> is_computed = computed_by(code);
+  std::vector<std::vector<std::size_t>> readers(is_computed.size());
   std::vector<int> awaited(code.size());
   std::array<std::vector<std::size_t>, op_count> ready;
   const auto offer = [&](std::size_t i) {
@@ -120,7 +127,7 @@ std::vector<Instruction> grouped(const std::vector<Instruction>& code) {
   };
   for (std::size_t i = 0; i < code.size(); ++i) {
     for (const Node operand : {code[i].a, code[i].b, code[i].c}) {
-      if (!readers.contains(operand)) continue;
+      if (!is_computed[operand]) continue;
       readers[operand].push_back(i);
       ++awaited[i];
     }
@@ -140,6 +147,21 @@ std::vector<Instruction> grouped(const std::vector<Instruction>& code) {
     group.clear();
   }
   return ordered;
+}
+
+std::vector<Instruction> needed_for(std::span<const Node> outputs, const std::vector<Instruction>& code) {
+  std::vector<bool> is_needed(computed_by(code).size());
+  for (const Node node : outputs) {
+    if (node < is_needed.size()) is_needed[node] = true;
+  }
+  std::vector<Instruction> needed;
+  for (auto step = code.rbegin(); step != code.rend(); ++step) {
+    if (!is_needed[step->out]) continue;
+    is_needed[step->a] = is_needed[step->b] = is_needed[step->c] = true;
+    needed.push_back(*step);
+  }
+  std::ranges::reverse(needed);
+  return needed;
 }
 
 Program::Program() {

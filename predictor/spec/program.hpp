@@ -55,6 +55,8 @@ struct Instruction {
 void run(std::span<const Instruction> code, Slot* slots);
 /// The same work with like instructions together, which `run` goes through several times as fast.
 std::vector<Instruction> grouped(const std::vector<Instruction>& code);
+/// The part of `code` that `outputs` depend on.
+std::vector<Instruction> needed_for(std::span<const Node> outputs, const std::vector<Instruction>& code);
 
 class Program {
  public:

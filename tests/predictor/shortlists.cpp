@@ -39,6 +39,21 @@ TEST_CASE("the decoder answers where the shortlist does not serve") {
         Predictor(untrained_model(toy_spec()), Device::named("l4")).predict(problem).configuration());
 }
 
+TEST_CASE("where little of a shortlist is valid, the better of its best and the decoder's answers") {
+  const Record unaligned = {{"rows", 60'000}, {"cols", 65}};
+  const auto model = untrained_model(toy_spec());
+  const PredictOptions every_candidate{.beam = 100};
+  model->search.decoder_weight = 0;
+  model->search.beam = 1;
+  const Configuration decoded = Predictor(model, {}).predict(unaligned).details().configuration;
+  const Configuration best = Predictor(model, {}).predict(unaligned, every_candidate).details().configuration;
+  REQUIRE(best != decoded);
+  const auto position =
+      static_cast<std::uint32_t>(std::ranges::find(model->configurations, best) - model->configurations.begin());
+  model->shortlists.vertices = {{.configurations = {position, 65, 68, 70, 71}}};
+  CHECK(Predictor(model, {}).predict(unaligned).details().configuration == best);
+}
+
 TEST_CASE("shortlists that are no tree, or name what the model lacks, are refused") {
   const auto refused = [](std::vector<Shortlists::Vertex> vertices) {
     const auto model = untrained_model(toy_spec());
