@@ -9,11 +9,13 @@
 #include "kernels/hooks.hpp"
 #include "predictor/base/random.hpp"
 #include "predictor/space/enumerate.hpp"
+#include "predictor/spec/launch_code.hpp"
 
 namespace foretune {
 namespace {
 
 constexpr std::size_t max_misses = 5000;
+constexpr std::size_t max_witnesses = 256;
 
 std::int64_t sample_integer(std::int64_t min, std::int64_t max, Random& random) {
   const double span = static_cast<double>(max) - static_cast<double>(min);
@@ -39,13 +41,24 @@ Value sample_field(const ProblemField& field, Random& random) {
                               : random.uniform(field.min.real(), field.max.real());
 }
 
-bool has_valid_configuration(Evaluator& evaluator) {
-  if (evaluator.broken_rule(0) != nullptr) return false;
-  const Restrictions none;
-  std::vector<Tree::Branch> branches;
-  open_space()->tree(evaluator, none)->branches(Tree::root, 0, branches);
-  return !branches.empty();
-}
+// A search for a valid configuration can take milliseconds, but one that an earlier problem had mostly fits too.
+class Witnesses {
+ public:
+  explicit Witnesses(const Spec& spec) : code_(spec) {}
+
+  bool has_one_for(Evaluator& evaluator) {
+    if (evaluator.broken_rule(0) != nullptr) return false;
+    if (std::ranges::any_of(found_, [&](const Configuration& each) { return code_.check(evaluator, each, {}); }))
+      return true;
+    std::optional<Configuration> first = first_valid_configuration(evaluator);
+    if (first && found_.size() < max_witnesses) found_.push_back(*first);
+    return first.has_value();
+  }
+
+ private:
+  LaunchCode code_;
+  std::vector<Configuration> found_;
+};
 
 }  // namespace
 
@@ -63,6 +76,7 @@ std::vector<ListedProblem> sample_problems(const Kernel& kernel, const Device& d
   Random random(seed);
   std::vector<ListedProblem> problems;
   std::set<std::uint64_t> seen;
+  Witnesses witnesses(spec);
   Problem problem;
   for (std::size_t misses = 0; problems.size() < count && misses < max_misses; ++misses) {
     problem = bind_problem(
@@ -71,7 +85,7 @@ std::vector<ListedProblem> sample_problems(const Kernel& kernel, const Device& d
     if (excluded_groups.contains(group_hash(spec, problem, device.name)) ||
         !seen.insert(problem_hash(spec, problem)).second)
       continue;
-    if (!has_valid_configuration(evaluator)) continue;
+    if (!witnesses.has_one_for(evaluator)) continue;
     problems.push_back({problem, {}, "a sampled problem"});
     misses = 0;
   }

@@ -127,6 +127,12 @@ std::optional<std::vector<Configuration>> few_valid_configurations(Evaluator& ev
   return found;
 }
 
+std::optional<Configuration> first_valid_configuration(Evaluator& evaluator) {
+  if (evaluator.broken_rule(0) != nullptr) return std::nullopt;
+  std::vector<Configuration> found = combinations(evaluator, true, 0);
+  return found.empty() ? std::nullopt : std::optional(std::move(found.front()));
+}
+
 std::optional<Configuration> draw_configuration(Evaluator& evaluator, Random& random, const Configuration& wanted) {
   Configuration drawn;
   std::size_t steps = 0;

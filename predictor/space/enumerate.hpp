@@ -46,6 +46,9 @@ std::vector<Configuration> valid_configurations(Evaluator& evaluator);
 /// The same, or nothing if there are more than `limit`, or if they are so sparse that finding them would take long.
 std::optional<std::vector<Configuration>> few_valid_configurations(Evaluator& evaluator, std::size_t limit);
 
+/// The first of those, without listing the others.
+std::optional<Configuration> first_valid_configuration(Evaluator& evaluator);
+
 /// A random valid configuration, without listing any. It has the values of `wanted` as far as the rules allow, the
 /// first parameters' above all. Nothing if none turns up soon.
 std::optional<Configuration> draw_configuration(Evaluator& evaluator, Random& random, const Configuration& wanted = {});
