@@ -9,6 +9,7 @@
 #include "model/fit_encoding.hpp"
 #include "model/fit_vendor.hpp"
 #include "model/learning.hpp"
+#include "model/resources.hpp"
 #include "model/torch/torch_network.hpp"
 #include "predictor/base/text.hpp"
 #include "predictor/choice_details.hpp"
@@ -190,7 +191,10 @@ std::shared_ptr<Model> train(const Table& table, const std::vector<std::size_t>&
   list_configurations(table, usable, *model);
   choose_examples(training, *model);
   if (earlier != nullptr && covering == nullptr) inherit_configurations(table, *earlier, *model);
-  if (table.has_timings()) training.renumber(model->configurations);
+  if (table.has_timings()) {
+    training.renumber(model->configurations);
+    reconcile_resources(training.examples, *model);
+  }
   record_examples(training, *model);
   model->encoding = fit_encoding(*model, training, settings, earlier != nullptr ? &earlier->encoding : nullptr);
 
