@@ -5,6 +5,7 @@
 #include "datasets/exchange/formats.hpp"
 #include "datasets/store/archive.hpp"
 #include "datasets/store/merge.hpp"
+#include "model/device_part.hpp"
 #include "predictor/base/files.hpp"
 #include "predictor/base/text.hpp"
 #include "predictor/choice_details.hpp"
@@ -39,6 +40,13 @@ std::string header_of(const Target& target, const ExportOptions& options) {
   return configuration_header(*model.spec, configurations);
 }
 
+std::string model_of(const Target& target, const ExportOptions& options) {
+  const Models models = target.models(options.model);
+  const Device device = choose_device(options.device, models);
+  const std::shared_ptr<const Model> whole = closest_model(models, device);
+  return encode_model(part_for_device(*whole, Device::closest(device, whole->devices)));
+}
+
 // An archive may grow, but what it holds is never dropped.
 void check_archive_is_kept(const std::string& out, const Store& store, const std::vector<Series>& series) {
   if (!is_archive(out)) return;
@@ -52,7 +60,7 @@ void check_archive_is_kept(const std::string& out, const Store& store, const std
 
 std::string measurements_as(const Target& target, const ExportOptions& options) {
   if (!options.layer.empty() || !options.model.empty() || !options.problems.empty())
-    throw InputError("a model and problems belong to --format vllm, sglang or header");
+    throw InputError("a model and problems belong to --format vllm, sglang, header or model");
   const Store store = target.measurements(options.db);
   const std::vector<Series> series = select_series(store, target.name, selection_of(options.device, options.cache));
   check_archive_is_kept(options.out, store, series);
@@ -68,12 +76,15 @@ ExportResult export_file(const ExportOptions& options, const Monitor& monitor) {
   std::error_code ignored;  // check_output says why a folder cannot be made
   if (is_table && options.out.ends_with('/')) std::filesystem::create_directories(options.out, ignored);
   if (!is_table || !std::filesystem::is_directory(options.out)) {
-    check_output(options.out, options.format == "archive" ? Writing::archive : Writing::other,
-                 {options.db, options.problems.file}, target.kernel);
+    const Writing writing = options.format == "archive" ? Writing::archive
+                            : options.format == "model" ? Writing::model
+                                                        : Writing::other;
+    check_output(options.out, writing, {options.db, options.problems.file, options.model}, target.kernel);
   }
   std::string out = options.out;
   const std::string bytes = is_table                     ? predicted_table(target, options, out)
                             : options.format == "header" ? header_of(target, options)
+                            : options.format == "model"  ? model_of(target, options)
                                                          : measurements_as(target, options);
   publish_file(out, bytes);
   return {out, bytes.size()};

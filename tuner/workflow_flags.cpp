@@ -103,9 +103,9 @@ Flags flags_of(ImportOptions& o) {
 
 Flags flags_of(ExportOptions& o) {
   return {kernel_flag(o.kernel), {"LAYER", &o.layer, "FIELD=VALUE", "For vllm and sglang: the layer to predict a table for"},
-          {"--format!", &o.format, "csv|t4|vllm|sglang|archive|header", "The format to write"}, {"--out!", &o.out, "FILE", "The file to write"},
+          {"--format!", &o.format, "csv|t4|vllm|sglang|archive|header|model", "The format to write"}, {"--out!", &o.out, "FILE", "The file to write"},
           db_flag(o.db), device_flag(o.device), cache_flag(o.cache), problems_flag(o.problems),
-          {"--model", &o.model, "MODEL", "For a header, or for vllm and sglang: the model that predicts"}};
+          {"--model", &o.model, "MODEL", "For header, vllm, sglang and model: the model to export from"}};
 }
 
 Flags flags_of(MergeOptions& o) { return {{"FILES!", &o.files, "", "Databases or archives to read"}, db_flag(o.db, "--db!")}; }

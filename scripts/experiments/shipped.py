@@ -2,7 +2,7 @@
 
 `collect` adds to them on the GPU that is present, and the same command resumes. Give each device a seed of its own.
 `ship` writes the archives, with only the complete sweeps of each kernel's newest revision. It trains one model on all
-devices, so that each gains from the others' problems, and from that a model for each device.
+cards, so that each gains from the others' problems, and from that one on all stand-ins. Each device gets its part.
 """
 
 import argparse
@@ -31,7 +31,7 @@ PLANS = {
     "sparse_dnn": (700, 3),
 }
 # Other lists are only for `bench`.
-SWEPT_LISTS = ("test", "networks", "llama", "transposed", "bf16")
+SWEPT_LISTS = ("test", "networks", "networks_backward", "llama", "transposed", "bf16")
 
 KEEP_NEWEST_REVISION = """
 CREATE TEMP TABLE newest AS SELECT revision_id FROM series ORDER BY used_at DESC, id DESC LIMIT 1;
@@ -78,20 +78,34 @@ def model_of(kernel: str, device: str) -> Path:
     return ROOT / f"kernels/{kernel}/{name}.ftm"
 
 
+def train_together(kernel: str, devices: list[str], out: Path, earlier: Path | None) -> None:
+    database = WORK / f"together-{kernel}.db"
+    database.unlink(missing_ok=True)
+    for device in devices:
+        archive = database.with_suffix(".ftd")
+        foretune("export", kernel, "--db", archive_of(kernel), "--device", device, "--format=archive", "--out", archive)
+        foretune("merge", archive, "--db", database)
+        archive.unlink()
+    foretune("train", kernel, "--db", database, "--out", out, *(["--from", earlier] if earlier else []))
+    for device in devices:
+        foretune(
+            "export", kernel, "--model", out, "--device", device, "--format=model", "--out", model_of(kernel, device)
+        )
+
+
 def ship(kernel: str) -> None:
     database = database_of(kernel)
     with contextlib.closing(sqlite3.connect(database)) as connection:
         connection.executescript(KEEP_NEWEST_REVISION)
-        devices = connection.execute("SELECT name FROM devices WHERE id IN (SELECT device_id FROM series)").fetchall()
+        rows = connection.execute("SELECT name FROM devices WHERE id IN (SELECT device_id FROM series)").fetchall()
     archive = WORK / f"{kernel}.ftd"
     foretune("export", kernel, "--db", database, "--format", "archive", "--out", archive)
     archive.replace(archive_of(kernel))
+    stand_ins = [name for (name,) in rows if name.startswith("stand-in")]
     joint = WORK / f"shipped-{kernel}.ftm"
-    foretune("train", kernel, "--db", database, "--out", joint)
-    for (device,) in devices:
-        foretune(
-            "train", kernel, "--db", database, "--device", device, "--from", joint, "--out", model_of(kernel, device)
-        )
+    train_together(kernel, [name for (name,) in rows if name not in stand_ins], joint, None)
+    if stand_ins:
+        train_together(kernel, stand_ins, WORK / f"shipped-{kernel}-stand-ins.ftm", joint)
 
 
 def main() -> None:

@@ -44,6 +44,33 @@ TEST_CASE("a tenth of the measurements moves a model to another GPU") {
   CHECK(store.database().integer("SELECT count(*) FROM sweeps WHERE is_complete") < 10);
 }
 
+TEST_CASE("each device's part of a model answers as the whole model does there") {
+  const Folder folder;
+  const std::string database = ToyRecording{.problems = 100}.write(folder / "a.db");
+  ToyRecording{.device = "l4", .problems = 100, .measure = on_other_gpu}.write(database);
+  const std::string whole = folder / "whole.ftm";
+  json_of({"train", toy_spec_file(), "--db", database, "--out", whole, "--set=steps=300", "--set=shortlist=8"});
+  std::vector<std::vector<Record>> answers;
+  for (const char* name : {"h100", "l4"}) {
+    const std::string part = folder / concat(name, ".ftm");
+    json_of({"export", toy_spec_file(), "--model", whole, "--device", name, "--format", "model", "--out", part});
+    REQUIRE(read_model(part)->devices == std::vector{Device::named(name)});
+    const Predictor alone(read_model(part), {});
+    const Predictor together(read_model(whole), Device::named(name));
+    answers.emplace_back();
+    for (std::int64_t rows = 1; rows < 20'000; rows = 3 * rows + 1) {
+      for (std::int64_t cols = 12; cols < 8192; cols *= 3) {
+        const Record problem = {{"rows", rows}, {"cols", cols}};
+        for (const PredictOptions& options : {PredictOptions{}, PredictOptions{.beam = 1}})
+          REQUIRE(alone.predict(problem, options).configuration() ==
+                  together.predict(problem, options).configuration());
+        answers.back().push_back(alone.predict(problem).configuration());
+      }
+    }
+  }
+  CHECK(answers[0] != answers[1]);
+}
+
 TEST_CASE("a model that moves to a close GPU forgets nothing") {
   const Folder folder;
   const std::string earlier = source_file("kernels/conv1d/h200.ftm");

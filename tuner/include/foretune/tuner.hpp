@@ -310,6 +310,7 @@ ImportResult import_files(const ImportOptions& options, const Monitor& monitor =
 
 struct ExportOptions {
   /// `format` is "csv", "t4" or "archive" for measurements, and "vllm", "sglang" or "header" for a model's predictions.
+  /// "model" is the part of a model that serves one device.
   std::string kernel, format, out;
   std::string db = {}, model = {}, device = {}, cache = {};
   /// For a header, the problems that it must cover. For vLLM, the layer as words such as "E=8".
