@@ -66,6 +66,7 @@ TEST_CASE("the first release's conv2d model and measurements still predict, trai
   const Document answer = predicted_by(model);
   CHECK(answer["SCHEDULE"].text() == "warpgroup");
   CHECK(answer["TILE_M"].integer() == 64);
+  CHECK(json_of({"latency", "conv2d", "--model", model})["agreement"].real() > 0.99);
 
   json_of({"train", "conv2d", "--db", db, "--from", model, "--out", folder / "tuned.ftm", "--set", "steps=5", "--set",
            "imagined=1"});

@@ -9,6 +9,7 @@
 #include "collector/sampling.hpp"
 #include "model/torch/torch_network.hpp"
 #include "predictor/base/clock.hpp"
+#include "predictor/base/text.hpp"
 #include "predictor/decoder.hpp"
 #include "tuner/trainer/trainer.hpp"
 
@@ -43,6 +44,24 @@ struct KeyHash {
   }
 };
 
+// A model of another release's kernel may lack some of its fields and values.
+std::vector<Record> problems_for(const Decoder& decoder, const Kernel& kernel) {
+  const Spec& spec = *decoder.model().spec;
+  std::vector<Record> records;
+  for (const ListedProblem& listed : sample_problems(kernel, decoder.device(), new_problems, unused_seed)) {
+    Record fields = to_record(*kernel.spec, listed.problem);
+    std::erase_if(fields, [&](const auto& field) { return !index_named(spec.fields, field.name); });
+    try {
+      decoder.choose(bind_problem(spec, fields), {});
+      records.push_back(std::move(fields));
+    } catch (const InputError&) {
+      continue;
+    }
+  }
+  if (records.empty()) throw InputError(concat("the model answers none of the problems that ", spec.name, " draws"));
+  return records;
+}
+
 }  // namespace
 
 Document latency_here(const ModelOptions& options, const Monitor& monitor) {
@@ -51,9 +70,8 @@ Document latency_here(const ModelOptions& options, const Monitor& monitor) {
   const Device device = choose_device(options.device, models);
   const std::shared_ptr<const Model> model = closest_model(models, device);
   const Kernel kernel = target.kernel.value_or(Kernel{model->spec, {}, {}});
-  std::vector<Record> records;
-  for (const ListedProblem& listed : sample_problems(kernel, device, new_problems, unused_seed))
-    records.push_back(to_record(*kernel.spec, listed.problem));
+  const Decoder decoder(model, device);
+  const std::vector<Record> records = problems_for(decoder, kernel);
   std::vector<std::vector<Field>> calls;
   calls.reserve(records.size());
   for (const Record& record : records) calls.emplace_back(record.begin(), record.end());
@@ -64,7 +82,6 @@ Document latency_here(const ModelOptions& options, const Monitor& monitor) {
     for (const Field& field : calls[i]) keys[i].push_back(field.value_key());
     map[keys[i]] = i;
   }
-  const Decoder decoder(model, device);
   const std::unique_ptr<Network> torch = torch_network(model->weights);
   const auto choose = [&](std::size_t i, Network* network) {
     return decoder.choose(bind_problem(*model->spec, calls[i]), {}, network);
