@@ -30,10 +30,10 @@ Turns Turns::at_current_gpu(std::function<void()> heartbeat) {
 
 void Turns::lock() {
   if (!lock_ || flock(lock_.get(), LOCK_EX | LOCK_NB) == 0) return;
+  if (!heartbeat_) return static_cast<void>(flock(lock_.get(), LOCK_EX));
   // Polling would leave the GPU idle between two turns.
   const auto locked = std::async(std::launch::async, flock, lock_.get(), LOCK_EX);
-  while (heartbeat_ && locked.wait_for(std::chrono::milliseconds(100)) == std::future_status::timeout) heartbeat_();
-  locked.wait();
+  while (locked.wait_for(std::chrono::milliseconds(100)) == std::future_status::timeout) heartbeat_();
 }
 
 void Turns::unlock() { flock(lock_.get(), LOCK_UN); }
