@@ -84,6 +84,24 @@ DEVICE void add_up(float (&piece)[8], const float4* shared, int slot, int blocks
   }
 }
 
+// Narrow stores of a lane's own piece would each touch every sector of the slot. So the pieces go back to the slot,
+// which no other warp reads, and neighbouring lanes store neighbouring columns.
+template <int Size>
+DEVICE void store_along_rows(const Epilogue& epilogue, const float (&piece)[8], float4* slot, Position corner) {
+  const int lane = threadIdx.x % 32;
+  slot[lane] = {piece[0], piece[1], piece[2], piece[3]};
+  slot[lane + 32] = {piece[4], piece[5], piece[6], piece[7]};
+  __syncwarp();
+  const int column = lane * Size % 32;
+#pragma unroll
+  for (int first = 0; first < 8; first += Size) {
+    const int row = first + lane * Size / 32;
+    const float4* quad = slot + column / 4 % 2 * 32 + row * 4 + column / 8;
+    const auto sums = load_vector<Size>(reinterpret_cast<const float*>(quad) + column % 4);
+    epilogue.store_in_pieces<Size>(sums.at, corner.row + row, corner.column + column);
+  }
+}
+
 // With `partials`, each part of the depth leaves its sums there. Otherwise the parts are one cluster.
 extern "C" __global__ void __launch_bounds__(threads)
     conv2d_pipelined(const Element* source, const Element* factor, Element* result, const Element* bias,
@@ -135,7 +153,13 @@ extern "C" __global__ void __launch_bounds__(threads)
     float piece[8] = {};
     add_up(piece, shared, slot, sharers);
     const auto [row, column] = position_of(slot / pieces_per_lane, slot % pieces_per_lane);
-    epilogue.store(piece, tile_m * TILE_M + row, tile_n * TILE_N + column);
+    if constexpr (ROW_VECTOR > 0) {
+      const int lane = threadIdx.x % 32;
+      const Position corner{tile_m * TILE_M + row - lane / 4, tile_n * TILE_N + column - lane % 4 * 8};
+      store_along_rows<larger(ROW_VECTOR, 1)>(epilogue, piece, shared + slot * 64, corner);
+    } else {
+      epilogue.store(piece, tile_m * TILE_M + row, tile_n * TILE_N + column);
+    }
   }
   if (sharers > 1) {  // a block's shared memory must outlive the others' reads
     cluster_arrive();
