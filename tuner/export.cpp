@@ -42,9 +42,9 @@ std::string header_of(const Target& target, const ExportOptions& options) {
 
 std::string model_of(const Target& target, const ExportOptions& options) {
   const Models models = target.models(options.model);
-  const Device device = choose_device(options.device, models);
-  const std::shared_ptr<const Model> whole = closest_model(models, device);
-  return encode_model(part_for_device(*whole, Device::closest(device, whole->devices)));
+  const Predictor predictor = target.predictor(models, choose_device(options.device, models));
+  const Model& whole = predictor.model();
+  return encode_model(part_for_device(whole, Device::closest(predictor.device(), whole.devices)));
 }
 
 // An archive may grow, but what it holds is never dropped.
