@@ -62,7 +62,7 @@ Model part_for_device(const Model& whole, std::size_t device) {
   part.encoding.devices = 0;
   fold(code, part.weights.encoder.front());
   if (part.weights.has_scorer()) fold(code, part.weights.scorer_features);
-  const std::size_t features = Featurizer(*whole.spec, whole.encoding, whole.devices[device], device).shared_width();
+  const std::size_t features = shared_width(*whole.spec, whole.encoding);
   part.shortlists = folded(code, features, whole.shortlists);
   fold(code, features, part.vendor.log_time_us);
   fold(code, features, part.vendor.log_ratio);

@@ -119,11 +119,12 @@ std::shared_ptr<Model> from_document(const Document& document) {
   model->search = search_from_document(document["search"]);
   model->search.use_scorer = model->weights.has_scorer();
   if (model->encoding.devices > model->devices.size()) throw InputError("the encoding has too many devices");
-  const Featurizer featurizer(*model->spec, model->encoding, model->devices.front(), 0);
+  token_nodes(*model->spec, model->encoding);  // refuses a token that the spec lacks
+  const std::size_t features = shared_width(*model->spec, model->encoding);
   if (const Document* shortlists = document.find("shortlists"))
-    model->shortlists = shortlists_from_document(*shortlists, featurizer.shared_width(), model->configurations.size());
+    model->shortlists = shortlists_from_document(*shortlists, features, model->configurations.size());
   if (const Document* vendor = document.find("vendor"))
-    model->vendor = vendor_from_document(*vendor, featurizer.shared_width());
+    model->vendor = vendor_from_document(*vendor, features);
   model->trained_groups = vector_from_bytes<std::uint64_t>(document["trained_groups"].text());
   std::sort(model->trained_groups.begin(), model->trained_groups.end());
   for (const Document& example : document["examples"].items())

@@ -34,7 +34,7 @@ Configuration compiled_part(const Spec& spec, Configuration configuration) {
 class Router::ForContext {
  public:
   ForContext(const Router& router, const Predictor& predictor)
-      : kernel_(router.kernel_),
+      : kernel_(router.runner_.kernel()),
         runner_(router.runner_),
         predictor_(predictor),
         appraiser_(predictor),

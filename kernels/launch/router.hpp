@@ -50,21 +50,18 @@ class Router {
   /// A model that has no times of the vendor's library gets every problem on a GPU of `trusted_architecture`, and none
   /// on another.
   Router(std::string_view builtin_kernel, std::int64_t trusted_architecture)
-      : kernel_(Kernel::builtin(builtin_kernel)),
-        runner_(Runner::builtin(builtin_kernel)),
-        trusted_architecture_(trusted_architecture) {}
+      : runner_(Runner::builtin(builtin_kernel)), trusted_architecture_(trusted_architecture) {}
 
   /// On the current context's GPU. Starts compiling whatever the predicted configuration lacks.
   std::shared_ptr<const Route> route(std::span<const Field> problem, const RouteTerms& terms, Stream stream);
 
-  const Spec& spec() const { return *kernel_.spec; }
+  const Spec& spec() const { return *runner_.kernel().spec; }
   /// It launches a route that is the kernel's own, and has then nothing to compile.
   const Runner& runner() const { return runner_; }
 
  private:
   class ForContext;
 
-  Kernel kernel_;
   Runner runner_;
   std::int64_t trusted_architecture_;
   std::mutex mutex_;

@@ -79,6 +79,7 @@ class Runner::State {
  public:
   State(Kernel kernel, Models models) : kernel_(std::move(kernel)) { set_models(std::move(models)); }
 
+  const Kernel& kernel() const { return kernel_; }
   const Spec& spec() const { return *kernel_.spec; }
 
   std::shared_ptr<const Binding> binding() {
@@ -117,6 +118,8 @@ class Runner::State {
 
 Runner::Runner(Kernel kernel, std::vector<std::shared_ptr<const Model>> models)
     : state_(std::make_shared<State>(std::move(kernel), std::move(models))) {}
+
+const Kernel& Runner::kernel() const { return state_->kernel(); }
 
 Runner Runner::load(const std::filesystem::path& spec_file, const std::filesystem::path& model_file) {
   return {Kernel::read(spec_file), {read_model(model_file)}};

@@ -88,6 +88,21 @@ std::vector<NamedNode> token_sources(const Spec& spec) {
   return sources;
 }
 
+std::vector<Node> token_nodes(const Spec& spec, const Encoding& encoding) {
+  const std::vector<NamedNode> sources = token_sources(spec);
+  std::vector<Node> nodes;
+  for (const Token& token : encoding.tokens) {
+    nodes.push_back(node_named(sources, token.name, spec));
+    if (spec.program[nodes.back()].kind != token.kind)
+      throw InputError(concat("the model reads ", quote(token.name), " as another kind of value"));
+  }
+  return nodes;
+}
+
+std::size_t shared_width(const Spec& spec, const Encoding& encoding) {
+  return encoding.candidate_width() - own_width_of(spec, feature_nodes(spec, encoding));
+}
+
 Featurizer::Featurizer(const Spec& spec, const Encoding& encoding, const Device& device, std::size_t device_index)
     : spec_(&spec),
       encoding_(&encoding),
@@ -99,12 +114,10 @@ Featurizer::Featurizer(const Spec& spec, const Encoding& encoding, const Device&
   const Symbols symbols(spec);
   for (std::size_t level = 0; level < spec.parameters.size(); ++level)
     first_symbols_.push_back(symbol_of(spec, symbols, level, 0));
-  const std::vector<NamedNode> sources = token_sources(spec);
-  for (const Token& token : encoding.tokens) {
+  for (const Node node : token_nodes(spec, encoding)) {
+    const Token& token = encoding.tokens[inputs_.size()];
     Input& input = inputs_.emplace_back();
-    input.node = node_named(sources, token.name, spec);
-    if (spec.program[input.node].kind != token.kind)
-      throw InputError(concat("the model reads ", quote(token.name), " as another kind of value"));
+    input.node = node;
     input.is_field = index_named(spec.fields, token.name).has_value();
     for (std::size_t i = 0; i < device_properties.size(); ++i) {
       if (input.node == spec.device[i]) input.fixed = device.*device_properties[i].member;
@@ -142,7 +155,7 @@ void Featurizer::tokens(const Slot* slots, float* out) const {
 }
 
 void Featurizer::shared_features(const Slot* slots, ScorerInputs& inputs) const {
-  inputs.shared.resize(shared_width());
+  inputs.shared.resize(encoding_->candidate_width() - own_width_);
   float* out = inputs.shared.data();
   for (std::size_t i = own_width_; i < features_.size(); ++i)
     *out++ =

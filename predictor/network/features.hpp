@@ -56,6 +56,11 @@ struct Encoding {
 std::vector<NamedNode> token_sources(const Spec& spec);
 /// Every feature that a spec offers the scorer.
 std::vector<NamedNode> candidate_sources(const Spec& spec);
+/// The node of each token. Throws InputError if the spec lacks one, or has it as another kind of value.
+std::vector<Node> token_nodes(const Spec& spec, const Encoding& encoding);
+/// How many of the scorer's inputs depend on the problem and the device alone. Throws InputError if the spec lacks one
+/// of the scorer's features.
+std::size_t shared_width(const Spec& spec, const Encoding& encoding);
 /// A slot as a number; 0 if it is poisoned.
 inline double number_of(Kind kind, Slot slot) {
   return slot == poison ? 0 : kind == Kind::real ? real_of(slot) : static_cast<double>(slot);
@@ -66,8 +71,6 @@ class Featurizer {
   /// `device` is one of the model's own, at `device_index`, so that an unknown GPU never makes the network extrapolate.
   /// Throws InputError if the spec lacks a token or feature. The spec and the encoding must outlive the featurizer.
   Featurizer(const Spec& spec, const Encoding& encoding, const Device& device, std::size_t device_index);
-
-  std::size_t shared_width() const { return encoding_->candidate_width() - own_width_; }
 
   /// Whether every field lies in the range seen in training.
   bool is_in_range(const Slot* slots) const;

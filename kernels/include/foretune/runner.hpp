@@ -66,7 +66,11 @@ class Runner {
   void release_workspace() const;
 
  private:
+  friend class Router;
   class State;
+
+  const Kernel& kernel() const;
+
   std::shared_ptr<State> state_;
 };
 
