@@ -8,9 +8,9 @@
 #include "kernels/device/async_copy.cuh"
 #include "kernels/device/dependent_launch.cuh"
 #include "kernels/device/matrix_output.cuh"
-#include "kernels/device/register_product.cuh"
 #include "kernels/device/spilled_sums.cuh"
 #include "kernels/device/stage_ring.cuh"
+#include "kernels/device/warpgroup.cuh"
 
 using Element = DTYPE;
 constexpr int consumer_threads = 128 * BANDS * SLABS;
@@ -68,6 +68,12 @@ DEVICE void load(const Job& job, StageRing<Stage>& ring, const u32 (*offsets)[BA
   }
 }
 
+// Before `begin_products`, this keeps the instructions that write the operands ahead of it.
+DEVICE void pin(u32 (&operands)[4][4]) {
+#pragma unroll
+  for (int i = 0; i < 16; ++i) asm volatile("" : "+r"(operands[i / 4][i % 4])::"memory");
+}
+
 DEVICE void multiply(float (&sums)[1][TOKENS / 2], const Job& job, StageRing<Stage>& ring, int band, int slab) {
   const Expander<DenseSlab::shuffle> expander;
 #pragma unroll 1
@@ -79,8 +85,10 @@ DEVICE void multiply(float (&sums)[1][TOKENS / 2], const Job& job, StageRing<Sta
     pin(sums);
     begin_products();
 #pragma unroll
-    for (int i = 0; i < 4; ++i)
-      REGISTER_WARPGROUP_PRODUCT(TOKENS, DTYPE, sums[0], operands[i], stage.dense[slab].operand(16 * i), ON_THE_LEFT);
+    for (int i = 0; i < 4; ++i) {
+      WARPGROUP_PRODUCT_OF_REGISTERS(TOKENS, DTYPE, sums[0], operands[i], stage.dense[slab].operand(16 * i),
+                                     ON_THE_LEFT);
+    }
     commit_products();
     wait_for_products<0>();
     pin(sums);
