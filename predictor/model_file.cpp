@@ -123,8 +123,7 @@ std::shared_ptr<Model> from_document(const Document& document) {
   const std::size_t features = shared_width(*model->spec, model->encoding);
   if (const Document* shortlists = document.find("shortlists"))
     model->shortlists = shortlists_from_document(*shortlists, features, model->configurations.size());
-  if (const Document* vendor = document.find("vendor"))
-    model->vendor = vendor_from_document(*vendor, features);
+  if (const Document* vendor = document.find("vendor")) model->vendor = vendor_from_document(*vendor, features);
   model->trained_groups = vector_from_bytes<std::uint64_t>(document["trained_groups"].text());
   std::sort(model->trained_groups.begin(), model->trained_groups.end());
   for (const Document& example : document["examples"].items())
