@@ -100,8 +100,18 @@ def test_a_layer_is_dense_again_when_it_is_changed_copied_or_moved(monkeypatch):
 
 
 @needs_hopper
-def test_large_layers_take_their_patterns_form_and_an_unpruned_one_stays():
+def test_layers_take_their_fastest_form_and_an_unpruned_one_stays(monkeypatch):
     names = ["2:4", "blocks of 32", "CSR"]
+    measure = forms._time_ms
+
+    def time_ms(work, flush):
+        """The work runs, but another user of the GPU cannot decide the race."""
+        assert measure(work, flush) > 0
+        if work.func is torch.nn.functional.linear:
+            return 3
+        return 1 if work.func.__self__.name in names else 2
+
+    monkeypatch.setattr(forms, "_time_ms", time_ms)
     layers = [*(pruned(name, 4096, 4096) for name in names), torch.nn.Linear(512, 512, device="cuda").half()]
     ft.sparsify(torch.nn.ModuleList(layers), tokens=[8])
     assert [layer.form for layer in layers[:3]] == names
