@@ -5,6 +5,7 @@
 #include <bit>
 #include <map>
 #include <mutex>
+#include <utility>
 
 #include "datasets/text/json.hpp"
 #include "kernels/launch/driver.hpp"
@@ -43,7 +44,7 @@ Call::Call(std::string_view names, std::span<const Packed> arguments, Stream str
 // Arguments mostly come in the order in which they are taken, so the search starts after the last.
 const Packed& Call::take(std::string_view name, Packed::Kind kind, Packed::Kind or_kind) {
   for (std::size_t tried = 0; tried < names_.size(); ++tried) {
-    const std::size_t i = next_++ % names_.size();
+    const std::size_t i = std::exchange(next_, next_ + 1 == names_.size() ? 0 : next_ + 1);
     if (names_[i] != name) continue;
     names_[i] = {};
     if (arguments_[i].kind == kind || arguments_[i].kind == or_kind) return arguments_[i];
@@ -129,11 +130,12 @@ foretune_status foretune_python_call(const char* function, const char* names, co
       all.merge(triton_functions());
       return all;
     }();
-    if (!functions.contains(function)) throw Error(concat("the library has no function ", function));
+    const auto found = functions.find(function);
+    if (found == functions.end()) throw Error(concat("the library has no function ", function));
     std::optional<ScopedGpu> context;
     if (gpu >= 0) context.emplace(gpu);
     Call call(names, {arguments, count}, stream);
-    *result = answer_with(functions.at(function)(call));
+    *result = answer_with(found->second(call));
     call.check_all_taken();
   });
 }

@@ -263,9 +263,10 @@ def conv2d(
         padding, extra = named_padding(padding, weight.shape[2:], _pair(stride), _pair(dilation))
         if any(extra):
             input = functional.pad(input, (0, extra[1], 0, extra[0]))
-    arguments = input, weight, bias, residual, [*_pair(padding), *_pair(stride), *_pair(dilation), groups]
+    window = _pair(padding) + _pair(stride) + _pair(dilation) + (groups,)
     if activation in ("none", "relu"):
-        return _conv2d(*arguments, relu or activation == "relu")
+        return _conv2d(input, weight, bias, residual, window, relu or activation == "relu")
+    arguments = input, weight, bias, residual, window
     number = _number_of(activation)
     if relu:
         raise InputError("relu is an activation, so give only one")

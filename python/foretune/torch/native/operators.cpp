@@ -2,6 +2,7 @@
 // did is kept as a recipe, and is repeated from here whenever the sizes, strides, types and numbers are the same.
 #include <ATen/ops/empty_strided.h>
 #include <ATen/ops/threshold_backward.h>
+#include <c10/util/FunctionRef.h>
 #include <torch/csrc/autograd/custom_function.h>
 
 #include <bit>
@@ -145,13 +146,13 @@ struct ForetuneConv2d : torch::autograd::Function<ForetuneConv2d> {
   using MaybeTensor = std::optional<Tensor>;
 
   static Tensor forward(Context* context, const Tensor& input, const Tensor& weight, const MaybeTensor& bias,
-                        const MaybeTensor& residual, const std::function<Tensor()>& run, const c10::IValue& window,
+                        const MaybeTensor& residual, c10::function_ref<Tensor()> run, const c10::IValue& window,
                         bool relu) {
     Tensor output = run();
     context->save_for_backward({input, weight, relu ? output : Tensor()});
     context->saved_data["window"] = window;
-    context->saved_data["bias"] = bias.has_value();
-    context->saved_data["residual"] = residual.has_value();
+    if (bias) context->saved_data["bias"] = true;
+    if (residual) context->saved_data["residual"] = true;
     return output;
   }
 
@@ -169,9 +170,9 @@ struct ForetuneConv2d : torch::autograd::Function<ForetuneConv2d> {
       gradients[i] = std::move(stack.front()).toTensor();
     }
     std::size_t edge = 2;  // only the tensors that were given are counted
-    if (context->saved_data["bias"].toBool() && context->needs_input_grad(edge++))
+    if (context->saved_data.count("bias") != 0 && context->needs_input_grad(edge++))
       gradients[2] = gradient.sum(at::IntArrayRef{0, 2, 3});
-    if (context->saved_data["residual"].toBool() && context->needs_input_grad(edge)) gradients[3] = gradient;
+    if (context->saved_data.count("residual") != 0 && context->needs_input_grad(edge)) gradients[3] = gradient;
     return gradients;
   }
 };
@@ -179,7 +180,7 @@ struct ForetuneConv2d : torch::autograd::Function<ForetuneConv2d> {
 void differentiate_conv2d(const OperatorHandle& op, DispatchKeySet keys, Stack* stack) {
   if (derivative_wanted(op, keys, stack) != Derivative::plain_gradient) return differentiate_in_python(op, keys, stack);
   const c10::SmallVector<c10::IValue, 6> given(arguments_of(op, stack));
-  const std::function<Tensor()> run = [&] {
+  const auto run = [&] {
     below_autograd(op, keys, stack);
     return torch::jit::pop(*stack).toTensor();
   };
