@@ -3,6 +3,7 @@
 import contextlib
 import copy
 import math
+import operator
 import statistics
 import time
 from collections.abc import Callable, Iterator
@@ -91,7 +92,11 @@ def build_kernels(work: Work) -> None:
 
 
 def race(*sides: Side, waits: bool = True) -> list[float]:
-    """The median time of each. They take turns. Unless it `waits` for the GPU, the time is the host's."""
+    """The time of each. They take turns. Unless it `waits` for the GPU, the time is the host's.
+
+    A shared host's speed changes from second to second. So a side's time is the first side's median, times the median
+    of their ratios within a round.
+    """
     for side in (*sides, *sides):
         warm_up(*side)
     runs = math.ceil(ROUND_SECONDS / seconds(sides[-1][1], 2)) if waits else 100
@@ -101,7 +106,7 @@ def race(*sides: Side, waits: bool = True) -> list[float]:
             warm_up(*side)
             own.append(seconds(side[1], runs, waits))
     ft.disable()
-    return [statistics.median(each) for each in times]
+    return [statistics.median(times[0]) * statistics.median(map(operator.truediv, each, times[0])) for each in times]
 
 
 def against_stock(work: Work) -> tuple[float, float]:
@@ -214,9 +219,9 @@ def host() -> Iterator[Row]:
                 return lambda: convolve(*given)
 
             pytorchs = work(torch.conv2d)
-            stock, enabled, operator = race((False, pytorchs), (True, pytorchs), (False, work(ft.conv2d)), waits=False)
+            stock, enabled, direct = race((False, pytorchs), (True, pytorchs), (False, work(ft.conv2d)), waits=False)
             yield "host time, enable", f"{size}×{size}, {gradients}", stock, enabled
-            yield "host time, conv2d", f"{size}×{size}, {gradients}", stock, operator
+            yield "host time, conv2d", f"{size}×{size}, {gradients}", stock, direct
 
 
 def first(side: str, run: str) -> Iterator[Row]:
