@@ -52,6 +52,7 @@ class Extension:
         return not self._builder.is_alive()
 
     def _build(self, compiler: str) -> None:
+        # This is a hot path, so it overrides the level of optimisation that keeps a build short.
         flags = ["-O2", "-fPIC", "-DNDEBUG", f"-D_GLIBCXX_USE_CXX11_ABI={int(torch.compiled_with_cxx11_abi())}"]
         build = Build(str(self.path), compiler, str(TORCH), [str(self._source)], flags, ["-shared", "-Wl,-z,defs"])
         try:
